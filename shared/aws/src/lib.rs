@@ -1,0 +1,1 @@
+//! trueup's table, queues, bus and answers on AWS.

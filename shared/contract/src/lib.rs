@@ -1,0 +1,1 @@
+//! What trueup's engine and its kinds agree on.

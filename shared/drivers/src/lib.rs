@@ -1,0 +1,1 @@
+//! The calls that observe and change each of trueup's resource types.

@@ -1,0 +1,1 @@
+//! trueup's reconciler: records, leases, steps and verdicts.

@@ -1,0 +1,1 @@
+//! The specs and planners of trueup's resource types.

@@ -1,0 +1,1 @@
+//! Azure Resource Manager's AKS API, and signing in to it.

@@ -1,0 +1,1 @@
+//! Secrets Manager, and the SSM parameters that mark a store.

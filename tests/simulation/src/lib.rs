@@ -1,0 +1,1 @@
+//! A deterministic simulation of trueup and the cloud around it.
