@@ -1,0 +1,143 @@
+"""Serves ministack on a free loopback port, and prints the port.
+
+The gateway makes up for what can be corrected on the wire. The adjustments here are for what
+happens inside the emulator, where no call passes the gateway. They reach into the pinned
+version's private names, and the end-to-end tests cover each one.
+"""
+
+import asyncio
+import functools
+import json
+import os
+import socket
+import threading
+import uuid
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from hypercorn.asyncio import serve
+from hypercorn.config import Config
+from ministack.app import app
+from ministack.services import cloudwatch, eventbridge, lambda_svc
+from ministack.services.cloudformation import custom_resource, stacks
+
+Json = dict[str, Any]
+
+
+def accept_aws_sources() -> None:
+    """Lets the gateway and tests publish events as AWS's own services do."""
+    eventbridge._put_events = functools.partial(eventbridge._put_events, allow_aws_source=True)
+
+
+def emit_alarm_events() -> None:
+    """Publishes `CloudWatch Alarm State Change`, whether metrics or SetAlarmState caused it."""
+    record_history = cloudwatch._record_history
+
+    def record_and_emit(name: str, old: str, new: str, reason: str, *args: Any, **kwargs: Any) -> None:
+        record_history(name, old, new, reason, *args, **kwargs)
+        alarm = cloudwatch._alarms.get(name) or cloudwatch._composite_alarms.get(name)
+        if alarm is None or old == new:
+            return
+        now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "+0000")
+        metric = {
+            "namespace": alarm.get("Namespace"),
+            "name": alarm.get("MetricName"),
+            "dimensions": {item["Name"]: item["Value"] for item in alarm.get("Dimensions") or []},
+        }
+        detail = {
+            "alarmName": name,
+            "state": {"value": new, "reason": reason, "timestamp": now},
+            "previousState": {"value": old, "reason": "", "timestamp": now},
+            "configuration": {"metrics": [{"id": "m1", "metricStat": {"metric": metric}}]},
+        }
+        entry = {
+            "Source": "aws.cloudwatch",
+            "DetailType": "CloudWatch Alarm State Change",
+            "Resources": [alarm["AlarmArn"]],
+            "Detail": json.dumps(detail),
+        }
+        eventbridge._put_events({"Entries": [entry]})
+
+    cloudwatch._record_history = record_and_emit
+
+
+def delete_after_failed_create() -> None:
+    """Has a rollback send Delete to the custom resource whose Create failed, as CloudFormation does."""
+    invoke, deliver = custom_resource.invoke_custom_resource, custom_resource.deliver_response
+    roll_back = stacks._roll_back_operation
+    answered_ids: dict[tuple[str, str], str] = {}
+    failed_creates: dict[tuple[str, str], Json] = {}
+
+    def note_id(token: str, answer: Json) -> Any:
+        key = (answer.get("StackId", ""), answer.get("LogicalResourceId", ""))
+        answered_ids[key] = answer.get("PhysicalResourceId", "")
+        return deliver(token, answer)
+
+    def note_failure(
+        request: str, logical_id: str, properties: Json, name: str, stack_id: str, kind: str, **ids: Any
+    ) -> Any:
+        key = (stack_id, logical_id)
+        answered_ids.pop(key, None)
+        failed_creates.pop(key, None)
+        try:
+            return invoke(request, logical_id, properties, name, stack_id, kind, **ids)
+        except (RuntimeError, TimeoutError):
+            if request == "Create":
+                invented_id = f"{name}-{logical_id}-{uuid.uuid4().hex[:12].upper()}"
+                failed_creates[key] = {
+                    "PhysicalResourceId": answered_ids.get(key) or invented_id,
+                    "LogicalResourceId": logical_id,
+                    "ResourceType": kind,
+                    "ResourceStatus": "CREATE_FAILED",
+                    "Properties": properties,
+                }
+            raise
+
+    async def include_failure(name: str, stack_id: str, stack: Json, operation: Json, *args: Any) -> None:
+        logical_id = operation.get("failed_logical_id") or ""
+        if resource := failed_creates.pop((stack_id, logical_id), None):
+            stack.setdefault("_resources", {})[logical_id] = resource
+            operation["created"] = [*operation["created"], logical_id]
+        await roll_back(name, stack_id, stack, operation, *args)
+
+    custom_resource.deliver_response = note_id
+    custom_resource.invoke_custom_resource = note_failure
+    stacks._roll_back_operation = include_failure
+
+
+def copy_function_logs(directory: Path) -> None:
+    """Appends each invocation's output to a file named after its function."""
+    emit = lambda_svc._emit_lambda_logs
+    lock = threading.Lock()
+
+    def copy_and_emit(function: Json, request_id: str, text: str, *args: Any, **kwargs: Any) -> Any:
+        if text:
+            name = function.get("config", function)["FunctionName"]
+            with lock, (directory / f"{name}.log").open("a", encoding="utf-8") as log:
+                log.write(text + "\n")
+        return emit(function, request_id, text, *args, **kwargs)
+
+    lambda_svc._emit_lambda_logs = copy_and_emit
+
+
+def main() -> None:
+    accept_aws_sources()
+    emit_alarm_events()
+    delete_after_failed_create()
+    copy_function_logs(Path(os.environ["FUNCTION_LOGS"]))
+
+    listener = socket.create_server(("127.0.0.1", 0), backlog=512)
+    print(listener.getsockname()[1], flush=True)
+    os.dup2(2, 1)
+    config = Config()
+    config.bind = [f"fd://{listener.detach()}"]
+    config.backlog = 512
+    # The gateway closes idle connections first, so it never writes to one that is closing.
+    config.keep_alive_timeout = 600
+    config.keep_alive_max_requests = 2**31
+    asyncio.run(serve(app, config))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,192 @@
+//! The sandbox's one address: it routes each call, records it, and applies any fault set for it.
+
+mod call;
+mod corrections;
+mod faults;
+mod journal;
+mod models;
+mod moto_network;
+mod upstream;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use axum::body::Body;
+use axum::extract::State;
+use axum::serve::ListenerExt;
+use http::StatusCode;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use trueup_models::{Request, Response};
+
+pub use self::call::{ANSWER_PATH, Answer, Call, Filter};
+use self::faults::{Fault, Faults};
+pub use self::faults::{Hold, Moment, Outage};
+use self::journal::Journal;
+use self::models::Models;
+use self::moto_network::MotoNetwork;
+use self::upstream::{Upstream, own_request};
+use crate::EmrBackend;
+use crate::emulator::Emulator;
+
+/// How often the models are told that time has passed.
+const TICK: Duration = Duration::from_millis(100);
+
+pub struct Gateway {
+    pub ministack: Emulator,
+    pub moto: Emulator,
+    pub models: Models,
+    pub journal: Journal,
+    pub faults: Faults,
+    network: MotoNetwork,
+    http: reqwest::Client,
+}
+
+impl Gateway {
+    pub fn new(ministack: Emulator, moto: Emulator, emr: EmrBackend, directory: &Path) -> Result<Self> {
+        Ok(Self {
+            ministack,
+            moto,
+            models: Models::new(emr),
+            journal: Journal::new(&directory.join("calls.log"))?,
+            faults: Faults::default(),
+            network: MotoNetwork::new(),
+            http: upstream::client()?,
+        })
+    }
+
+    /// Serves until the tasks are dropped.
+    pub fn serve(self: &Arc<Self>, listener: TcpListener) -> JoinSet<()> {
+        let router = axum::Router::new().fallback(receive).with_state(self.clone());
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let mut tasks = JoinSet::new();
+        tasks.spawn(async move { drop(axum::serve(listener, router).await) });
+        tasks.spawn(self.clone().deliver_events());
+        tasks
+    }
+
+    /// Creates a bucket, or with `bucket/key` an object.
+    pub async fn put_in_s3(&self, path: &str, content: Vec<u8>) -> Result<()> {
+        let request = own_request("s3").method("PUT").uri(format!("/{path}")).body(content)?;
+        let reply = self.upstream(&self.ministack).send(&request).await?;
+        ensure!(
+            reply.status().is_success(),
+            "cannot upload {path}: {}",
+            String::from_utf8_lossy(reply.body())
+        );
+        Ok(())
+    }
+
+    fn upstream<'a>(&'a self, emulator: &'a Emulator) -> Upstream<'a> {
+        Upstream { emulator, http: &self.http }
+    }
+
+    /// `None` breaks the connection.
+    async fn handle(&self, request: Request) -> Option<Response> {
+        let mut call = Call::of(&request);
+        if let Some(action) = self.models.action(&call.service, &request) {
+            call.action = action;
+        }
+        let entry = self.journal.begin(&call);
+        let mut fault = self.faults.take(&call);
+        if matches!(fault, Some(Fault::Unreachable)) {
+            self.journal.finish(entry, None);
+            return None;
+        }
+
+        Fault::pause(&mut fault, Moment::BeforeEffect, &call).await;
+        let reply = self.route(&call, request).await.unwrap_or_else(|error| {
+            reply(StatusCode::BAD_GATEWAY, format!("The sandbox cannot serve this call: {error:#}"))
+        });
+        Fault::pause(&mut fault, Moment::AfterEffect, &call).await;
+
+        let reply = (!matches!(fault, Some(Fault::LoseReply))).then_some(reply);
+        self.journal.finish(entry, reply.as_ref().map(|reply| reply.status().as_u16()));
+        reply
+    }
+
+    async fn route(&self, call: &Call, request: Request) -> Result<Response> {
+        if let Some(reply) = self.models.handle(call, &request) {
+            return Ok(reply);
+        }
+        let (ministack, moto) = (self.upstream(&self.ministack), self.upstream(&self.moto));
+        match call.service.as_str() {
+            "ec2" | "autoscaling" => self.network.handle(&moto, call, request).await,
+            "secretsmanager" | "ssm" | "emr-containers" => moto.send(&request).await,
+            // The roles that functions make belong beside moto's Auto Scaling, and those that
+            // stacks make are in ministack. Other callers may ask after either.
+            "iam" => {
+                if call.function.is_none() && !call.action.contains("InstanceProfile") {
+                    let reply = ministack.send(&request).await?;
+                    if reply.status() != StatusCode::NOT_FOUND {
+                        return Ok(reply);
+                    }
+                }
+                self.network.handle(&moto, call, request).await
+            }
+            _ => corrections::send(&ministack, call, request).await,
+        }
+    }
+
+    /// Puts the models' events on the default bus, where the deployed rules match them.
+    async fn deliver_events(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(TICK).await;
+            for event in self.models.advance() {
+                if let Err(error) = self.put_event(&event).await {
+                    self.journal.note(&format!("an event was not delivered: {error:#}"));
+                }
+            }
+        }
+    }
+
+    async fn put_event(&self, event: &Value) -> Result<()> {
+        let entry = json!({
+            "Source": event["source"],
+            "DetailType": event["detail-type"],
+            "Resources": event.get("resources").unwrap_or(&json!([])),
+            "Detail": event["detail"].to_string(),
+        });
+        let request = own_request("events")
+            .header("content-type", "application/x-amz-json-1.1")
+            .header("x-amz-target", "AWSEvents.PutEvents")
+            .body(json!({"Entries": [entry]}).to_string().into_bytes())?;
+        let reply = self.upstream(&self.ministack).send(&request).await?;
+        ensure!(reply.status().is_success(), "{}", String::from_utf8_lossy(reply.body()));
+        Ok(())
+    }
+}
+
+async fn receive(
+    State(gateway): State<Arc<Gateway>>,
+    request: axum::extract::Request,
+) -> http::Response<Body> {
+    let (head, body) = request.into_parts();
+    let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else { return broken_connection() };
+    // In a task of its own, a call takes effect even if its caller hangs up, as it does on AWS.
+    let request = Request::from_parts(head, body.into());
+    match tokio::spawn(async move { gateway.handle(request).await }).await {
+        Ok(Some(reply)) => reply.map(Body::from),
+        Ok(None) => broken_connection(),
+        Err(error) => reply(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).map(Body::from),
+    }
+}
+
+fn broken_connection() -> http::Response<Body> {
+    let failure = std::io::Error::from(std::io::ErrorKind::ConnectionReset);
+    http::Response::new(Body::from_stream(futures::stream::iter([Err::<Vec<u8>, _>(failure)])))
+}
+
+fn reply(status: StatusCode, body: String) -> Response {
+    let mut reply = Response::new(body.into_bytes());
+    *reply.status_mut() = status;
+    reply
+}
+
+/// One test's panic must not stop the sandbox that it shares with others.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
