@@ -1,0 +1,31 @@
+CARGO ?= cargo
+
+# The end-to-end tests mostly wait for the sandbox, so more run at once than there are cores.
+RUST_TEST_THREADS ?= 8
+export RUST_TEST_THREADS
+
+PYTHON_SOURCES = $(shell find . -name target -prune -o -name '.?*' -prune -o -name '*.py' -print)
+TEMPLATES = template.yaml $(wildcard examples/*.yaml examples/*/*.yaml)
+
+.PHONY: demo test lint lint-rust lint-others
+
+# Deploys, repairs, scales and deletes in a local sandbox.
+demo:
+	$(CARGO) build --locked --bins
+	$(CARGO) run --locked --quiet --bin trueup -- demo
+
+test:
+	$(CARGO) test --locked --no-fail-fast
+
+lint: lint-rust lint-others
+
+lint-rust:
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+
+lint-others:
+	set -e; bin=$$($(CARGO) run --locked --quiet --example python-tools -- linters); \
+	"$$bin/cfn-lint" $(TEMPLATES); \
+	"$$bin/ruff" check --no-cache --line-length 110 --target-version py311 $(PYTHON_SOURCES); \
+	"$$bin/ruff" format --check --no-cache --line-length 110 $(PYTHON_SOURCES); \
+	"$$bin/mypy" --strict --ignore-missing-imports --cache-dir /dev/null $(PYTHON_SOURCES)

@@ -1,0 +1,7 @@
+//! The real binaries and `template.yaml`, deployed in the sandbox.
+//!
+//! This is one test binary because each would link the SDK again and start a sandbox of its own.
+
+pub mod harness;
+
+mod sandbox;
