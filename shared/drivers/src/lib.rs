@@ -1,1 +1,20 @@
 //! The calls that observe and change each of trueup's resource types.
+
+mod aks;
+mod cloud;
+mod emr;
+mod network;
+mod sdk;
+pub mod secrets;
+mod virtual_cluster;
+
+use trueup_contract::erased::AnyDriver;
+
+pub use cloud::{AzureEndpoints, Cloud, Entropy};
+
+pub fn all(cloud: &Cloud) -> Vec<Box<dyn AnyDriver>> {
+    [virtual_cluster::drivers, emr::drivers, network::drivers, secrets::drivers, aks::drivers]
+        .into_iter()
+        .flat_map(|drivers| drivers(cloud))
+        .collect()
+}

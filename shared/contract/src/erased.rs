@@ -1,0 +1,209 @@
+//! Kinds and drivers with their types erased, so that the engine can hold any of them.
+
+use std::any::Any;
+use std::marker::PhantomData;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::properties::{Field, Problems};
+use crate::{
+    Attempt, Attributes, Bounds, CloudError, Creation, Declaration, Driver, Kind, Listed, Occasion, Plan,
+    Profile, Removal, Signal, Situation, Subject, Tags, declaration,
+};
+
+pub type AnyPlan = Plan<Value, AnyAction>;
+
+pub struct AnyAction(Box<dyn Any + Send>);
+pub struct AnyReceipt(Box<dyn Any + Send>);
+
+/// A kind, as far as reading declarations goes.
+#[derive(Clone, Copy)]
+pub struct AnyKind {
+    pub profile: Profile,
+    /// Its own properties, then the common ones.
+    pub fields: fn() -> Vec<Field>,
+    pub read: fn(&Value, &Tags, &Bounds) -> Result<Declaration, Problems>,
+    pub recognises: fn(&str) -> bool,
+}
+
+impl AnyKind {
+    pub fn of<K: Kind>() -> Self {
+        Self {
+            profile: K::PROFILE,
+            fields: declaration::fields::<K>,
+            read: Declaration::read::<K>,
+            recognises: K::recognises,
+        }
+    }
+}
+
+/// What to observe and plan.
+#[derive(Clone, Copy)]
+pub struct Survey<'a> {
+    pub subject: Subject<'a>,
+    pub occasion: Occasion,
+    pub removal: Option<Removal>,
+    pub spec: &'a Value,
+    pub previous: Option<&'a Value>,
+    /// Null for an incarnation that has no memory yet.
+    pub memory: &'a Value,
+    pub signals: &'a [Signal],
+}
+
+/// A kind together with its driver.
+#[async_trait]
+pub trait AnyDriver: Send + Sync {
+    fn profile(&self) -> Profile;
+    async fn survey(&self, survey: Survey<'_>) -> Result<AnyPlan, CloudError>;
+    fn batch(&self, actions: Vec<AnyAction>) -> Vec<AnyAction>;
+    fn creation(&self, action: &AnyAction) -> Option<Creation>;
+    async fn apply(
+        &self,
+        subject: Subject<'_>,
+        spec: &Value,
+        action: AnyAction,
+        attempt: &Attempt,
+    ) -> Result<AnyReceipt, CloudError>;
+    fn remember(&self, memory: &Value, receipt: AnyReceipt, now: Timestamp) -> Result<Value, CloudError>;
+    fn collides(&self, one: &Value, other: &Value) -> bool;
+    fn inherit(&self, memory: &Value) -> Result<Value, CloudError>;
+    async fn secret_attributes(&self, spec: &Value, memory: &Value) -> Result<Attributes, CloudError>;
+    async fn list(&self) -> Result<Vec<Listed>, CloudError>;
+    async fn import(&self, cloud_id: &str) -> Result<Option<Value>, CloudError>;
+}
+
+pub fn driver<K: Kind>(driver: impl Driver<K>) -> Box<dyn AnyDriver> {
+    Box::new(Erased { driver, kind: PhantomData })
+}
+
+struct Erased<K, D> {
+    driver: D,
+    kind: PhantomData<K>,
+}
+
+#[async_trait]
+impl<K: Kind, D: Driver<K>> AnyDriver for Erased<K, D> {
+    fn profile(&self) -> Profile {
+        K::PROFILE
+    }
+
+    async fn survey(&self, survey: Survey<'_>) -> Result<AnyPlan, CloudError> {
+        let spec: K::Spec = open(survey.spec)?;
+        let previous: Option<K::Spec> = survey.previous.map(open).transpose()?;
+        let memory = open_memory::<K>(survey.memory)?;
+        let observed =
+            self.driver.observe(survey.subject, &spec, &memory).await.map_err(blank::<K>(&spec))?;
+        let situation = Situation {
+            subject: survey.subject,
+            occasion: survey.occasion,
+            spec: &spec,
+            previous: previous.as_ref(),
+            memory,
+            observed,
+            signals: survey.signals,
+        };
+        let plan = match survey.removal {
+            Some(removal) => K::plan_removal(situation, removal),
+            None => K::plan(situation),
+        };
+        Ok(Plan {
+            memory: store(&plan.memory)?,
+            changes: plan
+                .changes
+                .into_iter()
+                .map(|change| change.map(|action| AnyAction(Box::new(action))))
+                .collect(),
+            condition: plan.condition,
+            cloud_id: plan.cloud_id,
+            attributes: plan.attributes,
+            claims: plan.claims,
+            topics: plan.topics,
+            capacity: plan.capacity,
+            outcomes: plan.outcomes,
+            wake_at: plan.wake_at,
+            check_cost: plan.check_cost,
+        })
+    }
+
+    fn batch(&self, actions: Vec<AnyAction>) -> Vec<AnyAction> {
+        let typed = actions.into_iter().filter_map(|action| own(action.0).ok()).collect();
+        K::batch(typed).into_iter().map(|action| AnyAction(Box::new(action))).collect()
+    }
+
+    fn creation(&self, action: &AnyAction) -> Option<Creation> {
+        K::creation(action.0.downcast_ref()?)
+    }
+
+    async fn apply(
+        &self,
+        subject: Subject<'_>,
+        spec: &Value,
+        action: AnyAction,
+        attempt: &Attempt,
+    ) -> Result<AnyReceipt, CloudError> {
+        let spec: K::Spec = open(spec)?;
+        let receipt =
+            self.driver.apply(subject, &spec, own(action.0)?, attempt).await.map_err(blank::<K>(&spec))?;
+        Ok(AnyReceipt(Box::new(receipt)))
+    }
+
+    fn remember(&self, memory: &Value, receipt: AnyReceipt, now: Timestamp) -> Result<Value, CloudError> {
+        let mut memory = open_memory::<K>(memory)?;
+        K::remember(&mut memory, own(receipt.0)?, now);
+        store(&memory)
+    }
+
+    fn collides(&self, one: &Value, other: &Value) -> bool {
+        matches!((open(one), open(other)), (Ok(one), Ok(other)) if K::collides(&one, &other))
+    }
+
+    fn inherit(&self, memory: &Value) -> Result<Value, CloudError> {
+        store(&K::inherit(open_memory::<K>(memory)?))
+    }
+
+    async fn secret_attributes(&self, spec: &Value, memory: &Value) -> Result<Attributes, CloudError> {
+        self.driver.secret_attributes(&open(spec)?, &open_memory::<K>(memory)?).await
+    }
+
+    async fn list(&self) -> Result<Vec<Listed>, CloudError> {
+        self.driver.list().await
+    }
+
+    async fn import(&self, cloud_id: &str) -> Result<Option<Value>, CloudError> {
+        self.driver.import(cloud_id).await
+    }
+}
+
+/// The parser's own message is left out, since it may quote a password.
+fn open<T: DeserializeOwned>(stored: &Value) -> Result<T, CloudError> {
+    T::deserialize(stored).map_err(|_| {
+        CloudError::Refused(format!("this release cannot read the stored {}", std::any::type_name::<T>()))
+    })
+}
+
+fn open_memory<K: Kind>(stored: &Value) -> Result<K::Memory, CloudError> {
+    if stored.is_null() { Ok(K::Memory::default()) } else { open(stored) }
+}
+
+fn store(memory: &impl Serialize) -> Result<Value, CloudError> {
+    serde_json::to_value(memory)
+        .map_err(|error| CloudError::Refused(format!("cannot store the memory: {error}")))
+}
+
+fn own<T: 'static>(value: Box<dyn Any + Send>) -> Result<T, CloudError> {
+    value
+        .downcast()
+        .map(|typed| *typed)
+        .map_err(|_| CloudError::Refused("the action is another kind's".to_owned()))
+}
+
+fn blank<K: Kind>(spec: &K::Spec) -> impl Fn(CloudError) -> CloudError {
+    move |error| {
+        let secrets = K::sensitive(spec).into_iter().filter(|secret| !secret.is_empty());
+        error.map_message(|message| secrets.fold(message, |message, secret| message.replace(&secret, "****")))
+    }
+}

@@ -1,0 +1,158 @@
+//! The pure half of a resource type.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::properties::{Field, Problems};
+use crate::tags::{self, TagChanges, Tags};
+use crate::{Bounds, Change, Difference, Identity, Plan, Profile, SETTLING, Signal};
+
+pub trait Kind: Send + Sync + 'static {
+    const PROFILE: Profile;
+
+    /// A declaration, deserialised from the normalised [`Kind::fields`]. It is stored as it
+    /// serialises, defaults included, so that a later release's defaults change nothing.
+    type Spec: Serialize + DeserializeOwned + Send + Sync;
+    /// What one incarnation carries between steps: ids, pinned choices, scaling levels. It is
+    /// stored with every step, so it is small and holds no secret.
+    type Memory: Default + Serialize + DeserializeOwned + Send + Sync;
+    type Observed: Send;
+    /// One write to the cloud.
+    type Action: Send + 'static;
+    /// What a write's reply leaves to remember.
+    type Receipt: Send + 'static;
+
+    /// The type's own properties. Those that every type has are added by its profile.
+    fn fields() -> Vec<Field>;
+
+    /// Checks what the fields cannot check one by one. `tags` are the stack's and the user's.
+    fn check(spec: &Self::Spec, tags: &Tags, bounds: &Bounds, problems: &mut Problems);
+
+    /// Lists every difference from the declaration. The engine decides which may be acted on and
+    /// applies those together, so an action that depends on another waits as [`crate::Remedy::Later`].
+    fn plan(situation: Situation<'_, Self>) -> Plan<Self::Memory, Self::Action>;
+
+    /// Plans the end of an incarnation, which may be half built or never begun. The end is reached
+    /// when the plan has no changes and its condition is not `Working`.
+    fn plan_removal(situation: Situation<'_, Self>, removal: Removal) -> Plan<Self::Memory, Self::Action>;
+
+    fn remember(memory: &mut Self::Memory, receipt: Self::Receipt, now: Timestamp);
+
+    /// Says whether an action makes something that could be duplicated or leaked.
+    fn creation(_action: &Self::Action) -> Option<Creation> {
+        None
+    }
+
+    /// Merges the permitted actions that belong in one call.
+    fn batch(actions: Vec<Self::Action>) -> Vec<Self::Action> {
+        actions
+    }
+
+    /// Whether two incarnations cannot exist side by side, so that one must be deleted first.
+    fn collides(_one: &Self::Spec, _other: &Self::Spec) -> bool {
+        false
+    }
+
+    /// What a recreated resource keeps from the one that went missing.
+    fn inherit(_memory: Self::Memory) -> Self::Memory {
+        Self::Memory::default()
+    }
+
+    /// Declared values, such as passwords, to blank out should a cloud error quote them.
+    fn sensitive(_spec: &Self::Spec) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whether a cloud id has the form of this type's ids.
+    fn recognises(_cloud_id: &str) -> bool {
+        false
+    }
+}
+
+/// An action that creates `part` of a resource. The engine saves the intent first, and after an
+/// unknown outcome sets [`Subject::search_since`] for a day.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Creation {
+    pub part: String,
+    /// Whether a client token or a unique name makes a repeat harmless. If not, the engine lets
+    /// [`crate::SETTLING`] pass before it tries again.
+    pub repeatable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
+pub enum Removal {
+    /// Delete everything that this incarnation owns, twins included.
+    Destroy,
+    /// Take off trueup's own tags and leave the resource running. Twins are still removed.
+    Release,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    Deploy,
+    /// A return to an earlier declaration, after an update that failed or was rolled back.
+    Rollback,
+    /// A check, an event or a scale request: nobody is deploying.
+    Routine,
+}
+
+/// The incarnation that a step is about.
+#[derive(Clone, Copy, Debug)]
+pub struct Subject<'a> {
+    pub identity: &'a Identity,
+    /// The stack's tags and the user's, without trueup's own.
+    pub tags: &'a Tags,
+    /// Tag keys that earlier declarations set, and that may therefore be removed.
+    pub former_tag_keys: &'a [String],
+    /// The cloud id of the resource, if it was or is being adopted rather than created.
+    pub adopted: Option<&'a str>,
+    /// Whether an adoption is still to be completed, so that the resource may lack our tags.
+    pub adopting: bool,
+    /// Set while a create sent at or after this time may have made something whose id we never
+    /// learnt. The driver must then search by tag, and the planner keeps one and removes twins.
+    pub search_since: Option<Timestamp>,
+    pub now: Timestamp,
+}
+
+impl Subject<'_> {
+    /// The declared tags with trueup's own.
+    pub fn wanted_tags(&self) -> Tags {
+        self.tags.clone().into_iter().chain(self.identity.tags()).collect()
+    }
+
+    pub fn tag_changes(&self, observed: &Tags) -> TagChanges {
+        TagChanges::between(observed, &self.wanted_tags(), self.former_tag_keys)
+    }
+
+    /// The refusal to touch a resource whose tags give it to another installation. Within one
+    /// installation the engine's claim settles who holds it.
+    pub fn other_installation<A>(&self, observed: &Tags) -> Option<Change<A>> {
+        let (theirs, ours) = (observed.get(tags::INSTALLATION)?, &self.identity.installation);
+        (theirs != ours).then(|| {
+            Difference::new(format!("Tags.{}", tags::INSTALLATION), theirs, ours).refused(format!(
+                "it is {}; run `trueup release --installation {theirs}` on it first",
+                tags::describe_owner(observed)
+            ))
+        })
+    }
+
+    /// Whether something created at this time may still be invisible to reads.
+    pub fn is_settling(&self, created_at: Option<Timestamp>) -> bool {
+        created_at.is_some_and(|created_at| self.now.duration_since(created_at) < SETTLING)
+    }
+}
+
+/// Everything that a plan may depend on.
+pub struct Situation<'a, K: Kind + ?Sized> {
+    pub subject: Subject<'a>,
+    pub occasion: Occasion,
+    pub spec: &'a K::Spec,
+    /// The declaration last deployed to this incarnation, when `spec` is meant to succeed it.
+    /// It settles changes to fixed properties that the cloud does not read back.
+    pub previous: Option<&'a K::Spec>,
+    pub memory: K::Memory,
+    pub observed: K::Observed,
+    /// What has arrived since the last plan, oldest first. None of it is delivered twice.
+    pub signals: &'a [Signal],
+}

@@ -1,0 +1,232 @@
+//! What a planner returns.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::text::shorten;
+
+/// What `Fn::GetAtt` reads.
+pub type Attributes = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan<Memory, Action> {
+    /// The memory to keep. It is dropped when a deploy is refused or turns into a replacement.
+    pub memory: Memory,
+    pub condition: Condition,
+    pub changes: Vec<Change<Action>>,
+    /// What `Ref` gives, from the moment it is known. The engine claims it for an owning kind.
+    pub cloud_id: Option<String>,
+    /// Every attribute, once all ids exist. `WaitFor: Accepted` answers at that point.
+    pub attributes: Option<Attributes>,
+    /// Further names that no other declaration may hold. They are claimed before any action.
+    pub claims: Vec<String>,
+    /// The topics of the events that concern this resource: see [`crate::Route`].
+    pub topics: Vec<String>,
+    pub capacity: Vec<Capacity>,
+    /// One for each scale request among the signals.
+    pub outcomes: Vec<SignalOutcome>,
+    /// A time to plan again that must be kept: a schedule's edge, a cooldown's end, `Retry-After`.
+    pub wake_at: Option<Timestamp>,
+    /// The rationed calls that observing this resource makes, one entry for each call.
+    pub check_cost: Vec<Quota>,
+}
+
+impl<Memory, Action> Plan<Memory, Action> {
+    pub fn new(memory: Memory, condition: Condition) -> Self {
+        Self {
+            memory,
+            condition,
+            changes: Vec::new(),
+            cloud_id: None,
+            attributes: None,
+            claims: Vec::new(),
+            topics: Vec::new(),
+            capacity: Vec::new(),
+            outcomes: Vec::new(),
+            wake_at: None,
+            check_cost: Vec::new(),
+        }
+    }
+
+    pub fn with_changes(mut self, changes: impl IntoIterator<Item = Change<Action>>) -> Self {
+        self.changes.extend(changes);
+        self
+    }
+}
+
+/// The state of the resource as a whole.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Condition {
+    /// Not created yet, or removed by us.
+    Absent,
+    /// On its way somewhere. If an event will announce the arrival, the engine polls only as the
+    /// quota affords.
+    Working {
+        on: String,
+        announced: bool,
+    },
+    Ready,
+    /// Present, but a person must act. Only a first deploy fails for it.
+    Degraded(String),
+    /// What we asked for did not come about. This fails a deploy.
+    Failed(String),
+    /// It ran its course as declared, and is not to be brought back.
+    Finished(String),
+    /// It existed and is positively gone. `OnMissing` decides what follows.
+    Missing(String),
+}
+
+impl Condition {
+    pub fn working(on: impl Into<String>) -> Self {
+        Self::Working { on: on.into(), announced: false }
+    }
+}
+
+/// A field whose live value is not the declared one. It is shown to users: mask secrets.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Difference {
+    pub field: String,
+    pub live: String,
+    pub declared: String,
+}
+
+impl Difference {
+    const MAX_TEXT_BYTES: usize = 300;
+
+    pub fn new(field: impl fmt::Display, live: impl fmt::Display, declared: impl fmt::Display) -> Self {
+        let text = |value: &dyn fmt::Display| shorten(&value.to_string(), Self::MAX_TEXT_BYTES);
+        Self { field: text(&field), live: text(&live), declared: text(&declared) }
+    }
+
+    pub fn harmless<A>(self, action: A) -> Change<A> {
+        self.with(Impact::Harmless, Remedy::Act(action))
+    }
+
+    pub fn disruptive<A>(self, action: A) -> Change<A> {
+        self.with(Impact::Disruptive, Remedy::Act(action))
+    }
+
+    pub fn replacing<A>(self) -> Change<A> {
+        self.with(Impact::Replacing, Remedy::Replace)
+    }
+
+    pub fn later<A>(self, impact: Impact) -> Change<A> {
+        self.with(impact, Remedy::Later)
+    }
+
+    pub fn refused<A>(self, why: impl Into<String>) -> Change<A> {
+        self.with(Impact::Disruptive, Remedy::Refuse(why.into()))
+    }
+
+    pub fn reported<A>(self, why: impl Into<String>) -> Change<A> {
+        self.with(Impact::Disruptive, Remedy::Report(why.into()))
+    }
+
+    fn with<A>(self, impact: Impact, remedy: Remedy<A>) -> Change<A> {
+        Change { difference: self, impact, cause: Cause::Declaration, remedy }
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {} -> {}", self.field, self.live, self.declared)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change<Action> {
+    pub difference: Difference,
+    pub impact: Impact,
+    pub cause: Cause,
+    pub remedy: Remedy<Action>,
+}
+
+impl<Action> Change<Action> {
+    pub fn because(self, cause: Cause) -> Self {
+        Self { cause, ..self }
+    }
+
+    pub fn action(&self) -> Option<&Action> {
+        match &self.remedy {
+            Remedy::Act(action) => Some(action),
+            _ => None,
+        }
+    }
+
+    pub fn map<Other>(self, convert: impl FnOnce(Action) -> Other) -> Change<Other> {
+        let remedy = match self.remedy {
+            Remedy::Act(action) => Remedy::Act(convert(action)),
+            Remedy::Later => Remedy::Later,
+            Remedy::Replace => Remedy::Replace,
+            Remedy::Refuse(why) => Remedy::Refuse(why),
+            Remedy::Report(why) => Remedy::Report(why),
+        };
+        Change { difference: self.difference, impact: self.impact, cause: self.cause, remedy }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Impact {
+    Harmless,
+    /// Destroys or interrupts something. Repair reports it and leaves it to a deploy.
+    Disruptive,
+    Replacing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    /// The resource differs from its declaration. Outside a deploy this is drift.
+    Declaration,
+    /// The scaling target has moved. It is not drift, and `DriftPolicy` does not hold it back.
+    Scaling,
+    /// Clearing up after ourselves, such as removing a twin. Always permitted.
+    Housekeeping,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remedy<Action> {
+    Act(Action),
+    /// It will be acted on once other work is done.
+    Later,
+    /// Only a new incarnation can have the declared value.
+    Replace,
+    /// It cannot be done. A deploy fails with this reason before any write; otherwise it is drift.
+    Refuse(String),
+    /// It is left as it is, and shown as drift. A deploy succeeds.
+    Report(String),
+}
+
+/// One scalable target, for status and for `Capacity Changed`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Capacity {
+    pub name: String,
+    /// What trueup wants.
+    pub target: u32,
+    /// What the cloud has been told.
+    pub requested: u32,
+    pub running: u32,
+    /// Whether what runs matches the target. Weighted units can overshoot it.
+    pub reached: bool,
+    /// Why the target is what it is.
+    pub reason: String,
+    /// Why capacity is lacking, when that is more than a resize under way.
+    pub shortfall: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SignalOutcome {
+    pub signal_id: String,
+    /// What the request did, or why it was rejected.
+    pub result: Result<String, String>,
+}
+
+/// An account-wide request quota.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Quota {
+    pub name: &'static str,
+    /// The time in which the quota refills by one call.
+    pub refill_millis: u32,
+}

@@ -1,0 +1,132 @@
+//! Tags: trueup's own, and how to bring a resource's in line.
+
+use std::collections::BTreeMap;
+
+use crate::{Change, Difference};
+
+pub type Tags = BTreeMap<String, String>;
+
+pub const PREFIX: &str = "trueup:";
+pub const INSTALLATION: &str = "trueup:installation";
+pub const RESOURCE: &str = "trueup:resource";
+pub const INCARNATION: &str = "trueup:incarnation";
+pub const ATTEMPT: &str = "trueup:attempt";
+
+/// AWS allows 50. The rest are kept for trueup's own and for those that a kind adds.
+pub const MAX_DECLARED: usize = 42;
+
+/// The tags that a user could have declared: neither trueup's nor AWS's.
+pub fn declarable(tags: &Tags) -> Tags {
+    tags.iter()
+        .filter(|(key, _)| !is_reserved(key))
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
+}
+
+pub fn is_reserved(key: &str) -> bool {
+    let key = key.to_lowercase();
+    key.starts_with(PREFIX) || key.starts_with("aws:")
+}
+
+/// Says who holds a resource with these tags, for an error about a collision.
+pub fn describe_owner(tags: &Tags) -> String {
+    match (tags.get(RESOURCE), tags.get(INSTALLATION)) {
+        (Some(resource), Some(installation)) => {
+            format!("managed as {resource} by installation {installation}")
+        }
+        _ => "not managed by trueup".to_owned(),
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TagEdit {
+    Set(Tags),
+    Remove(Vec<String>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TagChanges {
+    pub set: Tags,
+    pub remove: Vec<String>,
+    live: Tags,
+}
+
+impl TagChanges {
+    /// Tags that others added are left alone: only `former_keys` are ever removed.
+    pub fn between(observed: &Tags, wanted: &Tags, former_keys: &[String]) -> Self {
+        let mut set = wanted.clone();
+        set.retain(|key, value| observed.get(key) != Some(value));
+        let is_obsolete = |key: &&String| observed.contains_key(*key) && !wanted.contains_key(*key);
+        Self {
+            set,
+            remove: former_keys.iter().filter(is_obsolete).cloned().collect(),
+            live: observed.clone(),
+        }
+    }
+
+    /// Takes trueup's own tags off a resource that is being released.
+    pub fn releasing(observed: &Tags) -> Self {
+        let remove = observed.keys().filter(|key| key.starts_with(PREFIX)).cloned().collect();
+        Self { set: Tags::new(), remove, live: observed.clone() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.set.is_empty() && self.remove.is_empty()
+    }
+
+    /// One change for the tags to set and one for those to remove, as each takes one call.
+    pub fn into_changes<A>(self, field: &str, action: impl Fn(TagEdit) -> A) -> Vec<Change<A>> {
+        let mut changes = Vec::new();
+        if !self.set.is_empty() {
+            changes.push(
+                self.difference(field, self.set.keys()).harmless(action(TagEdit::Set(self.set.clone()))),
+            );
+        }
+        if !self.remove.is_empty() {
+            let difference = self.difference(field, self.remove.iter());
+            changes.push(difference.harmless(action(TagEdit::Remove(self.remove))));
+        }
+        changes
+    }
+
+    fn difference<'a>(&self, field: &str, keys: impl Iterator<Item = &'a String>) -> Difference {
+        let keys: Vec<&str> = keys.map(String::as_str).collect();
+        let values = |tags: &Tags| {
+            keys.iter()
+                .map(|key| tags.get(*key).map_or("absent", String::as_str))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        Difference::new(format!("{field}.{}", keys.join(",")), values(&self.live), values(&self.set))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tags(pairs: &[(&str, &str)]) -> Tags {
+        pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
+    }
+
+    #[test]
+    fn only_keys_that_we_set_are_removed() {
+        let observed = tags(&[("team", "old"), ("dropped", "x"), ("theirs", "y")]);
+        let former = ["dropped".to_owned(), "team".to_owned(), "gone".to_owned()];
+        let changes = TagChanges::between(&observed, &tags(&[("team", "new")]), &former);
+        assert_eq!(changes.set, tags(&[("team", "new")]));
+        assert_eq!(changes.remove, ["dropped"]);
+        let shown: Vec<_> = changes
+            .into_changes("Tags", |edit| edit)
+            .iter()
+            .map(|change| change.difference.to_string())
+            .collect();
+        assert_eq!(shown, ["Tags.team: old -> new", "Tags.dropped: x -> absent"]);
+    }
+
+    #[test]
+    fn a_release_removes_only_our_own_tags() {
+        let observed = tags(&[("team", "data"), (RESOURCE, "a/B")]);
+        assert_eq!(TagChanges::releasing(&observed).remove, [RESOURCE]);
+    }
+}

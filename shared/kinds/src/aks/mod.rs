@@ -1,0 +1,7 @@
+//! Custom::AksCluster.
+
+use trueup_contract::erased::AnyKind;
+
+pub(crate) fn kinds() -> Vec<AnyKind> {
+    Vec::new()
+}

@@ -1,0 +1,7 @@
+//! Secret stores and references.
+
+use trueup_contract::erased::AnyKind;
+
+pub(crate) fn kinds() -> Vec<AnyKind> {
+    Vec::new()
+}

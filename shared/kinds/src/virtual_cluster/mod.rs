@@ -1,0 +1,100 @@
+//! Custom::EmrVirtualCluster: an EMR on EKS virtual cluster.
+
+mod live;
+mod plan;
+mod spec;
+#[cfg(test)]
+mod tests;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use trueup_contract::erased::AnyKind;
+use trueup_contract::properties::{Field, Problems};
+use trueup_contract::tags::TagEdit;
+use trueup_contract::{
+    Bounds, Creation, Kind, OnMissing, Plan, Profile, Removal, Replacement, Situation, Tags,
+};
+
+pub use live::{Live, Observed, State};
+pub use spec::Spec;
+
+pub(crate) fn kinds() -> Vec<AnyKind> {
+    vec![AnyKind::of::<VirtualCluster>()]
+}
+
+pub struct VirtualCluster;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    pub id: Option<String>,
+    pub created_at: Option<Timestamp>,
+    pub delete_sent_at: Option<Timestamp>,
+    /// When the namespace was first seen held by an earlier incarnation.
+    pub blocked_since: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    Create { name: String },
+    Tag { arn: String, edit: TagEdit },
+    Delete { id: String },
+}
+
+pub enum Receipt {
+    Created { id: String },
+    Deleted { id: String },
+    Tagged,
+}
+
+impl Kind for VirtualCluster {
+    const PROFILE: Profile = Profile {
+        on_missing: OnMissing::Recreate,
+        replacement: Replacement::Allow,
+        ..Profile::owner("Custom::EmrVirtualCluster")
+    };
+
+    type Spec = Spec;
+    type Memory = Memory;
+    type Observed = Observed;
+    type Action = Action;
+    type Receipt = Receipt;
+
+    fn fields() -> Vec<Field> {
+        spec::fields()
+    }
+
+    fn check(_spec: &Spec, _tags: &Tags, _bounds: &Bounds, _problems: &mut Problems) {}
+
+    fn plan(situation: Situation<'_, Self>) -> Plan<Memory, Action> {
+        plan::presence(situation)
+    }
+
+    fn plan_removal(situation: Situation<'_, Self>, removal: Removal) -> Plan<Memory, Action> {
+        plan::removal(situation, removal)
+    }
+
+    fn remember(memory: &mut Memory, receipt: Receipt, now: Timestamp) {
+        match receipt {
+            Receipt::Created { id } => {
+                *memory = Memory { id: Some(id), created_at: Some(now), ..Memory::default() }
+            }
+            Receipt::Deleted { id } if memory.id.as_ref() == Some(&id) => memory.delete_sent_at = Some(now),
+            Receipt::Deleted { .. } | Receipt::Tagged => {}
+        }
+    }
+
+    fn creation(action: &Action) -> Option<Creation> {
+        matches!(action, Action::Create { .. })
+            .then(|| Creation { part: "cluster".to_owned(), repeatable: true })
+    }
+
+    fn collides(one: &Spec, other: &Spec) -> bool {
+        (one.eks_cluster(), one.namespace()) == (other.eks_cluster(), other.namespace())
+    }
+
+    fn recognises(cloud_id: &str) -> bool {
+        (20..=64).contains(&cloud_id.len())
+            && cloud_id.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
+    }
+}
