@@ -1,6 +1,10 @@
 //! Secret stores and references.
 
+mod reader;
+
 use trueup_contract::erased::AnyDriver;
+
+pub use reader::Reader;
 
 use crate::Cloud;
 
