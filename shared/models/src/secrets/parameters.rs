@@ -1,0 +1,93 @@
+//! The SSM operations on parameters.
+
+use serde_json::{Value, json};
+
+use super::Secrets;
+use super::wire::{self, Refusal, Reply, Tags, required};
+use crate::LiveResource;
+
+#[derive(Clone)]
+pub struct Parameter {
+    name: String,
+    value: String,
+    pub tags: Tags,
+}
+
+impl Parameter {
+    pub fn as_live(&self) -> LiveResource {
+        LiveResource {
+            id: self.name.clone(),
+            what: "ssm-parameter",
+            tags: self.tags.clone(),
+            shape: json!({"Name": self.name, "Value": self.value}),
+        }
+    }
+}
+
+impl Secrets {
+    pub(super) fn parameter_call(&mut self, action: &str, input: &Value) -> Reply {
+        match action {
+            "PutParameter" => self.put_parameter(input),
+            "DeleteParameter" => self.delete_parameter(required(input, "Name")?),
+            "DescribeParameters" => self.describe_parameters(input),
+            "AddTagsToResource" | "RemoveTagsFromResource" => self.retag_parameter(input),
+            "ListTagsForResource" => {
+                let parameter = self.parameters.visible(required(input, "ResourceId")?, self.now);
+                Ok(json!({"TagList": wire::tag_list(&parameter.ok_or_else(invalid_resource)?.tags)}))
+            }
+            _ => Err(Refusal::unknown_operation(action)),
+        }
+    }
+
+    fn put_parameter(&mut self, input: &Value) -> Reply {
+        if input["Overwrite"] == true {
+            return Err(Refusal::unknown_operation("PutParameter with Overwrite"));
+        }
+        let name = required(input, "Name")?;
+        let root = name.trim_start_matches('/').to_lowercase();
+        let is_reserved = root.starts_with("aws") || root.starts_with("ssm");
+        if is_reserved || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-/".contains(c)) {
+            return Err(Refusal::invalid(format!("Parameter name: {name} is not allowed")));
+        }
+        if self.parameters.actual(name).is_some() {
+            return Err(Refusal::new("ParameterAlreadyExists", "The parameter already exists."));
+        }
+        let value = required(input, "Value")?.to_owned();
+        let mut parameter = Parameter { name: name.to_owned(), value, tags: Tags::new() };
+        wire::add_tags(&mut parameter.tags, input)?;
+        self.parameters.set(name, Some(parameter), self.now);
+        Ok(json!({"Version": 1, "Tier": "Standard"}))
+    }
+
+    fn delete_parameter(&mut self, name: &str) -> Reply {
+        self.parameters.actual(name).ok_or_else(|| Refusal::new("ParameterNotFound", ""))?;
+        self.parameters.set(name, None, self.now);
+        Ok(json!({}))
+    }
+
+    fn retag_parameter(&mut self, input: &Value) -> Reply {
+        let name = required(input, "ResourceId")?;
+        let mut parameter = self.parameters.actual(name).ok_or_else(invalid_resource)?.clone();
+        wire::add_tags(&mut parameter.tags, input)?;
+        wire::remove_tags(&mut parameter.tags, input);
+        self.parameters.set(name, Some(parameter), self.now);
+        Ok(json!({}))
+    }
+
+    fn describe_parameters(&self, input: &Value) -> Reply {
+        let mut names: Vec<&str> =
+            self.parameters.all_visible(self.now).map(|parameter| parameter.name.as_str()).collect();
+        for filter in wire::items(&input["ParameterFilters"]) {
+            if filter["Key"] != "Name" || filter["Option"] != "Contains" {
+                return Err(Refusal::unknown_operation(&format!("the filter {filter}")));
+            }
+            names.retain(|name| wire::texts(&filter["Values"]).any(|part| name.contains(part)));
+        }
+        let described = names.iter().map(|name| json!({"Name": name, "Type": "String"})).collect();
+        wire::page("Parameters", described, input, self.conditions.page_size.unwrap_or(10))
+    }
+}
+
+fn invalid_resource() -> Refusal {
+    Refusal::new("InvalidResourceId", "")
+}
