@@ -59,7 +59,7 @@ pub struct Survey<'a> {
 pub trait AnyDriver: Send + Sync {
     fn profile(&self) -> Profile;
     async fn survey(&self, survey: Survey<'_>) -> Result<AnyPlan, CloudError>;
-    fn batch(&self, actions: Vec<AnyAction>) -> Vec<AnyAction>;
+    fn merge(&self, action: &mut AnyAction, other: AnyAction) -> Option<AnyAction>;
     fn creation(&self, action: &AnyAction) -> Option<Creation>;
     async fn apply(
         &self,
@@ -129,9 +129,12 @@ impl<K: Kind, D: Driver<K>> AnyDriver for Erased<K, D> {
         })
     }
 
-    fn batch(&self, actions: Vec<AnyAction>) -> Vec<AnyAction> {
-        let typed = actions.into_iter().filter_map(|action| own(action.0).ok()).collect();
-        K::batch(typed).into_iter().map(|action| AnyAction(Box::new(action))).collect()
+    fn merge(&self, action: &mut AnyAction, other: AnyAction) -> Option<AnyAction> {
+        match (action.0.downcast_mut(), other.0.downcast()) {
+            (Some(action), Ok(other)) => K::merge(action, *other).map(|kept| AnyAction(Box::new(kept))),
+            (None, Ok(other)) => Some(AnyAction(other)),
+            (_, Err(other)) => Some(AnyAction(other)),
+        }
     }
 
     fn creation(&self, action: &AnyAction) -> Option<Creation> {

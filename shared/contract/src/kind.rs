@@ -44,9 +44,9 @@ pub trait Kind: Send + Sync + 'static {
         None
     }
 
-    /// Merges the permitted actions that belong in one call.
-    fn batch(actions: Vec<Self::Action>) -> Vec<Self::Action> {
-        actions
+    /// Folds `other` into `action` if the two belong in one call, and otherwise hands it back.
+    fn merge(_action: &mut Self::Action, other: Self::Action) -> Option<Self::Action> {
+        Some(other)
     }
 
     /// Whether two incarnations cannot exist side by side, so that one must be deleted first.
