@@ -1,0 +1,349 @@
+//! An instance group or an instance fleet, and how its capacity follows its target.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use super::cluster::Timeline;
+use super::wire::merged;
+use super::{World, events, read_back};
+
+/// How long a pool goes on showing its previous state after a modify call.
+const ACCEPTING_SECONDS: i64 = 10;
+const RESIZING_SECONDS: i64 = 240;
+const RECONFIGURING_SECONDS: i64 = 120;
+const DEFAULT_RESIZE_TIMEOUT_MINUTES: i64 = 60;
+const SHORTAGE_RETRY: SignedDuration = SignedDuration::from_mins(10);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Master,
+    Core,
+    Task,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Master => "MASTER",
+            Self::Core => "CORE",
+            Self::Task => "TASK",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PoolState {
+    Provisioning,
+    Bootstrapping,
+    Running,
+    Resizing,
+    Reconfiguring,
+    Suspended,
+    Terminating,
+    Terminated,
+}
+
+impl PoolState {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Provisioning => "PROVISIONING",
+            Self::Bootstrapping => "BOOTSTRAPPING",
+            Self::Running => "RUNNING",
+            Self::Resizing => "RESIZING",
+            Self::Reconfiguring => "RECONFIGURING",
+            Self::Suspended => "SUSPENDED",
+            Self::Terminating => "TERMINATING",
+            Self::Terminated => "TERMINATED",
+        }
+    }
+}
+
+/// A group's instances, which are all in one market, or a fleet's weighted units.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Capacity {
+    pub on_demand: u32,
+    pub spot: u32,
+}
+
+impl Capacity {
+    pub fn total(self) -> u32 {
+        self.on_demand.saturating_add(self.spot)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Work {
+    Accepting,
+    Launching,
+    Resizing { since: Timestamp },
+    Reconfiguring,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pool {
+    pub id: String,
+    pub name: Option<String>,
+    pub role: Role,
+    pub state: PoolState,
+    /// What was last asked for.
+    pub target: Capacity,
+    pub provisioned: Capacity,
+    /// The resize in hand, then those that wait for it. Only a fleet ever has more than one.
+    pub resizes: VecDeque<Capacity>,
+    pub autoscaling: Option<Value>,
+    /// The members of the list call's reply that say what it launches.
+    pub(super) settings: Arc<Value>,
+    /// HDFS keeps a core pool from shrinking below this many nodes.
+    pub(super) fewest_nodes: u32,
+    pub(super) due: Option<Timestamp>,
+    work: Work,
+    timeline: Timeline,
+}
+
+impl Pool {
+    pub(super) fn new(id: String, name: Option<&str>, role: Role, settings: Value, now: Timestamp) -> Self {
+        Self {
+            id,
+            name: name.map(str::to_owned),
+            role,
+            state: PoolState::Provisioning,
+            target: Capacity::default(),
+            provisioned: Capacity::default(),
+            resizes: VecDeque::new(),
+            autoscaling: None,
+            settings: Arc::new(settings),
+            fewest_nodes: 0,
+            due: None,
+            work: Work::Launching,
+            timeline: Timeline::starting(now),
+        }
+    }
+
+    pub fn is_fleet(&self) -> bool {
+        self.id.starts_with("if-")
+    }
+
+    pub(super) fn is_called(&self, id_or_name: &str) -> bool {
+        self.id == id_or_name || self.name.as_deref() == Some(id_or_name)
+    }
+
+    /// A group's count, in its market.
+    pub(super) fn capacity_of(&self, count: u32) -> Capacity {
+        if self.settings["Market"] == "SPOT" {
+            Capacity { on_demand: 0, spot: count }
+        } else {
+            Capacity { on_demand: count, spot: 0 }
+        }
+    }
+
+    /// The units that one instance gives. A fleet always gets the first of its types.
+    pub(super) fn weight(&self) -> u32 {
+        let weight = self.settings["InstanceTypeSpecifications"][0]["WeightedCapacity"].as_u64();
+        weight.and_then(|weight| u32::try_from(weight).ok()).unwrap_or(1).max(1)
+    }
+
+    fn in_whole_instances(&self, units: u32) -> u32 {
+        units.div_ceil(self.weight()).saturating_mul(self.weight())
+    }
+
+    pub(super) fn set(&mut self, member: &str, value: Value) {
+        Arc::make_mut(&mut self.settings)[member] = value;
+    }
+
+    /// Starts a pool that is added to a running cluster.
+    pub(super) fn provision(&mut self, world: &World) {
+        self.due = world.after(RESIZING_SECONDS);
+    }
+
+    pub(super) fn launch(&mut self, cluster_id: &str, world: &mut World) {
+        self.timeline.ready = Some(world.now);
+        let on_timeout = &self.settings["LaunchSpecifications"]["SpotSpecification"]["TimeoutAction"];
+        let first = if world.spot_shortage && on_timeout == "SWITCH_TO_ON_DEMAND" {
+            Capacity { on_demand: self.target.total(), spot: 0 }
+        } else {
+            self.target
+        };
+        self.resizes = VecDeque::from([first]);
+        self.resize(world.now, cluster_id, world);
+    }
+
+    /// A group drops the resize in hand; a fleet finishes it first.
+    pub(super) fn request(&mut self, target: Capacity, world: &World) {
+        self.target = target;
+        if matches!(self.work, Work::Launching) {
+            return;
+        }
+        if !self.is_fleet() {
+            self.resizes.clear();
+        }
+        if self.resizes.is_empty() {
+            self.work = Work::Accepting;
+            self.due = world.after(ACCEPTING_SECONDS);
+        }
+        self.resizes.push_back(target);
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        self.due.is_some() || !self.resizes.is_empty()
+    }
+
+    pub(super) fn reconfigure(&mut self, configurations: Value, world: &World) {
+        let version = self.settings["ConfigurationsVersion"].as_u64().unwrap_or(0);
+        self.set("Configurations", configurations);
+        self.set("ConfigurationsVersion", json!(version + 1));
+        self.state = PoolState::Reconfiguring;
+        self.work = Work::Reconfiguring;
+        self.due = world.after(RECONFIGURING_SECONDS);
+    }
+
+    /// Has a resize that waits for Spot capacity look again soon.
+    pub(super) fn retry(&mut self, world: &World) {
+        if self.state == PoolState::Resizing {
+            self.due = world.after(ACCEPTING_SECONDS);
+        }
+    }
+
+    /// Gives up provisioning, one instance short, until a target is sent again.
+    pub(super) fn suspend(&mut self) {
+        let Capacity { on_demand, spot } = self.provisioned;
+        let short_of = |target: u32| target.saturating_sub(self.weight());
+        self.provisioned = Capacity {
+            on_demand: on_demand.min(short_of(self.target.on_demand)),
+            spot: spot.min(short_of(self.target.spot)),
+        };
+        self.stop(PoolState::Suspended);
+    }
+
+    pub(super) fn shut_down(&mut self) {
+        self.stop(PoolState::Terminating);
+    }
+
+    pub(super) fn end(&mut self, now: Timestamp) {
+        self.stop(PoolState::Terminated);
+        self.provisioned = Capacity::default();
+        self.timeline.ended = Some(now);
+    }
+
+    fn stop(&mut self, state: PoolState) {
+        self.state = state;
+        self.work = Work::Accepting;
+        self.resizes.clear();
+        self.due = None;
+    }
+
+    pub(super) fn advance(&mut self, cluster_id: &str, world: &mut World) {
+        match self.work {
+            Work::Launching => self.launch(cluster_id, world),
+            Work::Accepting => self.start_next_resize(world),
+            Work::Resizing { since } => self.resize(since, cluster_id, world),
+            Work::Reconfiguring => {
+                for member in ["Configurations", "ConfigurationsVersion"] {
+                    self.set(&format!("LastSuccessfullyApplied{member}"), self.settings[member].clone());
+                }
+                self.start_next_resize(world);
+            }
+        }
+    }
+
+    fn start_next_resize(&mut self, world: &World) {
+        if self.resizes.is_empty() {
+            return self.stop(PoolState::Running);
+        }
+        self.state = PoolState::Resizing;
+        self.work = Work::Resizing { since: world.now };
+        self.due = world.after(RESIZING_SECONDS);
+    }
+
+    /// Moves as near to the resize in hand as the Spot market and HDFS allow.
+    fn resize(&mut self, since: Timestamp, cluster_id: &str, world: &mut World) {
+        let asked = self.resizes.front().copied().unwrap_or(self.target);
+        let wanted = Capacity {
+            on_demand: self.in_whole_instances(asked.on_demand),
+            spot: self.in_whole_instances(asked.spot),
+        };
+        let short_of_spot = world.spot_shortage && wanted.spot > self.provisioned.spot;
+        let mut next =
+            if short_of_spot { Capacity { spot: self.provisioned.spot, ..wanted } } else { wanted };
+        let floor = self.fewest_nodes.saturating_mul(self.weight()).min(self.provisioned.total());
+        let kept = floor.saturating_sub(next.total());
+        let kept_on_demand = kept.min(self.provisioned.on_demand.saturating_sub(next.on_demand));
+        next.on_demand += kept_on_demand;
+        next.spot += kept - kept_on_demand;
+        self.provisioned = next;
+
+        let timeout = self.resize_timeout(since, world);
+        if next == wanted || timeout.is_some_and(|timeout| timeout <= world.now) {
+            self.resizes.pop_front();
+            if short_of_spot {
+                events::announce_spot_timeout(cluster_id, self, world);
+            }
+            return self.start_next_resize(world);
+        }
+        self.state = PoolState::Resizing;
+        self.work = Work::Resizing { since };
+        let retry = short_of_spot.then(|| world.now + SHORTAGE_RETRY);
+        self.due = retry.into_iter().chain(timeout).min();
+        if short_of_spot {
+            events::announce_shortage(cluster_id, self, world);
+        }
+    }
+
+    /// A group never gives up.
+    fn resize_timeout(&self, since: Timestamp, world: &World) -> Option<Timestamp> {
+        let declared = &self.settings["ResizeSpecifications"]["SpotResizeSpecification"];
+        let minutes = declared["TimeoutDurationMinutes"].as_i64().unwrap_or(DEFAULT_RESIZE_TIMEOUT_MINUTES);
+        since.checked_add(world.pace.of(minutes.saturating_mul(60))).ok().filter(|_| self.is_fleet())
+    }
+
+    fn declared(&self) -> Value {
+        let own = if self.is_fleet() {
+            json!({
+                "Name": self.name,
+                "InstanceFleetType": self.role.name(),
+                "TargetOnDemandCapacity": self.target.on_demand,
+                "TargetSpotCapacity": self.target.spot,
+            })
+        } else {
+            json!({
+                "Name": self.name,
+                "InstanceGroupType": self.role.name(),
+                "RequestedInstanceCount": self.target.total(),
+            })
+        };
+        merged(Value::clone(&self.settings), own)
+    }
+
+    pub(super) fn shape(&self) -> Value {
+        merged(self.declared(), json!({"AutoScalingPolicy": self.autoscaling}))
+    }
+
+    pub(super) fn description(&self, cluster_id: &str) -> Value {
+        let reason = match self.state {
+            PoolState::Suspended => {
+                json!({"Code": "INSTANCE_FAILURE", "Message": "Too many new instances failed to start."})
+            }
+            PoolState::Terminating | PoolState::Terminated => {
+                json!({"Code": "CLUSTER_TERMINATED", "Message": "Job flow terminated"})
+            }
+            _ => json!({"Message": ""}),
+        };
+        let fleet = |units: u32| self.is_fleet().then_some(units);
+        let policy = self.autoscaling.as_ref().map(|policy| read_back::attached(policy, cluster_id));
+        let observed = json!({
+            "Id": self.id,
+            "Status": {
+                "State": self.state.name(),
+                "StateChangeReason": reason,
+                "Timeline": self.timeline.to_json(),
+            },
+            "ProvisionedOnDemandCapacity": fleet(self.provisioned.on_demand),
+            "ProvisionedSpotCapacity": fleet(self.provisioned.spot),
+            "RunningInstanceCount": (!self.is_fleet()).then_some(self.provisioned.total()),
+            "AutoScalingPolicy": policy,
+        });
+        merged(self.declared(), observed)
+    }
+}
