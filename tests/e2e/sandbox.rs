@@ -98,6 +98,23 @@ async fn moto_shares_the_account_and_has_the_fck_nat_images() {
 }
 
 #[tokio::test]
+async fn stacks_and_api_calls_see_each_others_secrets_and_parameters() {
+    let cloud = Cloud::shared().await;
+    let (secrets, ssm) =
+        (aws_sdk_secretsmanager::Client::new(&cloud.config), aws_sdk_ssm::Client::new(&cloud.config));
+    secrets.create_secret().name("sandbox-called").secret_string(r#"{"key":"one"}"#).send().await.unwrap();
+    ssm.put_parameter().name("/sandbox/called").value("two").r#type("String".into()).send().await.unwrap();
+
+    let both = "{{resolve:secretsmanager:sandbox-called:SecretString:key}} {{resolve:ssm:/sandbox/called}}";
+    let properties = json!({"Name": "sandbox-declared", "SecretString": both});
+    let secret = json!({"Type": "AWS::SecretsManager::Secret", "Properties": properties});
+    cloud.stack("sandbox-references").create(&json!({"Resources": {"Secret": secret}})).await;
+
+    let declared = secrets.get_secret_value().secret_id("sandbox-declared").send().await.unwrap();
+    assert_eq!(declared.secret_string(), Some("one two"));
+}
+
+#[tokio::test]
 async fn a_call_whose_reply_is_lost_still_takes_effect() {
     let cloud = Cloud::shared().await;
     let create = Filter::action("CreateQueue").containing("sandbox-lost");
@@ -133,4 +150,20 @@ async fn a_call_can_be_held_before_or_after_its_effect() {
         drop(hold);
         creation.await.unwrap().unwrap();
     }
+}
+
+#[tokio::test]
+async fn the_emr_models_events_reach_the_rules_that_match_them() {
+    let cloud = Cloud::shared().await;
+    let pattern =
+        json!({"source": ["aws.emr"], "detail": {"name": ["sandbox-events"], "state": ["WAITING"]}});
+    let queue = listen(&cloud, "sandbox-events", pattern).await;
+    let instances = aws_sdk_emr::types::JobFlowInstancesConfig::builder();
+    let launch = aws_sdk_emr::Client::new(&cloud.config).run_job_flow().name("sandbox-events");
+    let launch = launch.release_label("emr-7.5.0").service_role("Service").job_flow_role("Instances");
+    let group = aws_sdk_emr::types::InstanceGroupConfig::builder().instance_role("MASTER".into());
+    let group = group.instance_type("m5.xlarge").instance_count(1).build();
+    let instances = instances.instance_groups(group).keep_job_flow_alive_when_no_steps(true).build();
+    let id = launch.instances(instances).send().await.unwrap().job_flow_id.unwrap();
+    assert_eq!(next_message(&cloud, &queue).await["detail"]["clusterId"], id);
 }

@@ -16,13 +16,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import boto3
+from botocore.exceptions import ClientError
 from hypercorn.asyncio import serve
 from hypercorn.config import Config
 from ministack.app import app
-from ministack.services import cloudwatch, eventbridge, lambda_svc
+from ministack.services import cloudwatch, eventbridge, lambda_svc, secretsmanager, ssm
 from ministack.services.cloudformation import custom_resource, stacks
 
 Json = dict[str, Any]
+
+MOTO_ONLY = {"x-sandbox-moto-only": "true"}
 
 
 def accept_aws_sources() -> None:
@@ -106,6 +110,37 @@ def delete_after_failed_create() -> None:
     stacks._roll_back_operation = include_failure
 
 
+def resolve_references_in_moto() -> None:
+    """Lets `{{resolve:...}}` find the secrets and parameters that were made by API calls."""
+    own_secret, own_parameter = secretsmanager.resolve_secret_string, ssm.resolve_parameter_value
+
+    def ask_gateway(service: str, operation: str, **arguments: Any) -> Json:
+        client = boto3.Session().client(service)
+        # This runs on ministack's event loop, so the gateway must not turn back to ministack.
+        client.meta.events.register("before-call", lambda params, **_: params["headers"].update(MOTO_ONLY))
+        try:
+            return dict(getattr(client, operation)(**arguments))
+        except ClientError:
+            return {}
+
+    def secret(secret_id: str, stage: str = "AWSCURRENT", version: str | None = None) -> Any:
+        if (value := own_secret(secret_id, stage, version)) is not None:
+            return value
+        which = {"VersionId": version} if version else {"VersionStage": stage}
+        reply = ask_gateway("secretsmanager", "get_secret_value", SecretId=secret_id, **which)
+        return reply.get("SecretString")
+
+    def parameter(name: str, version: str | None = None, decrypt: bool = False) -> Any:
+        if (value := own_parameter(name, version, decrypt=decrypt)) is not None:
+            return value
+        selector = f"{name}:{version}" if version else name
+        reply = ask_gateway("ssm", "get_parameter", Name=selector, WithDecryption=decrypt)
+        return reply.get("Parameter", {}).get("Value")
+
+    secretsmanager.resolve_secret_string = secret
+    ssm.resolve_parameter_value = parameter
+
+
 def copy_function_logs(directory: Path) -> None:
     """Appends each invocation's output to a file named after its function."""
     emit = lambda_svc._emit_lambda_logs
@@ -125,6 +160,7 @@ def main() -> None:
     accept_aws_sources()
     emit_alarm_events()
     delete_after_failed_create()
+    resolve_references_in_moto()
     copy_function_logs(Path(os.environ["FUNCTION_LOGS"]))
 
     listener = socket.create_server(("127.0.0.1", 0), backlog=512)

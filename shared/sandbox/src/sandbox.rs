@@ -68,6 +68,7 @@ impl Sandbox {
             let deployed = installation.deploy(&sandbox.gateway, &sandbox.endpoint).await;
             sandbox.outputs = deployed.context("cannot deploy trueup in the sandbox")?;
         }
+        sandbox.tasks.spawn(sandbox.gateway.clone().warm_up_moto());
         Ok(sandbox)
     }
 

@@ -168,6 +168,14 @@ impl<'a> Stack<'a> {
         failures.filter_map(|event| event.resource_status_reason).collect::<Vec<_>>().join("\n")
     }
 
+    /// Requires each phrase to be in the failure reasons.
+    pub async fn failed_saying(&self, phrases: &[&str]) {
+        let reasons = self.failure_reasons().await;
+        for phrase in phrases {
+            assert!(reasons.contains(phrase), "expected {phrase:?} in: {reasons}");
+        }
+    }
+
     /// The statuses that one resource has been through, oldest first.
     pub async fn statuses_of(&self, logical_id: &str) -> Vec<String> {
         let events =

@@ -35,6 +35,9 @@ use crate::emulator::Emulator;
 /// How often the models are told that time has passed.
 const TICK: Duration = Duration::from_millis(100);
 
+/// Marks the look-ups that ministack itself makes, during which it can serve nothing.
+const MOTO_ONLY: &str = "x-sandbox-moto-only";
+
 pub struct Gateway {
     pub ministack: Emulator,
     pub moto: Emulator,
@@ -80,6 +83,17 @@ impl Gateway {
         Ok(())
     }
 
+    /// moto's first EC2 call takes seconds, which a function's own time limit may not allow.
+    pub async fn warm_up_moto(self: Arc<Self>) {
+        let Ok(request) = own_request("ec2").uri("/?Action=DescribeVpcs&Version=2016-11-15").body(Vec::new())
+        else {
+            return;
+        };
+        if let Err(error) = self.upstream(&self.moto).send(&request).await {
+            self.journal.note(&format!("moto is not answering: {error:#}"));
+        }
+    }
+
     fn upstream<'a>(&'a self, emulator: &'a Emulator) -> Upstream<'a> {
         Upstream { emulator, http: &self.http }
     }
@@ -115,7 +129,18 @@ impl Gateway {
         let (ministack, moto) = (self.upstream(&self.ministack), self.upstream(&self.moto));
         match call.service.as_str() {
             "ec2" | "autoscaling" => self.network.handle(&moto, call, request).await,
-            "secretsmanager" | "ssm" | "emr-containers" => moto.send(&request).await,
+            "emr-containers" => moto.send(&request).await,
+            // Secrets and parameters live in moto, except those that a stack declared natively.
+            "secretsmanager" | "ssm" => {
+                let reply = moto.send(&request).await?;
+                let is_read =
+                    matches!(call.action.as_str(), "GetSecretValue" | "DescribeSecret" | "GetParameter");
+                if is_read && !reply.status().is_success() && !request.headers().contains_key(MOTO_ONLY) {
+                    let native = ministack.send(&request).await?;
+                    return Ok(if native.status().is_success() { native } else { reply });
+                }
+                Ok(reply)
+            }
             // The roles that functions make belong beside moto's Auto Scaling, and those that
             // stacks make are in ministack. Other callers may ask after either.
             "iam" => {

@@ -6,6 +6,8 @@ use std::sync::Mutex;
 
 use jiff::Timestamp;
 use serde_json::Value;
+use trueup_models::azure::Azure;
+use trueup_models::emr::Emr;
 use trueup_models::emr_containers::EmrContainers;
 use trueup_models::{Conditions, Request, Response, Service};
 
@@ -19,8 +21,9 @@ impl Models {
     pub fn new(emr: EmrBackend) -> Self {
         // Ids differ between sandboxes, so that one is never mistaken for another's.
         let conditions = Conditions::sandbox(Timestamp::now().as_microsecond().unsigned_abs());
-        let mut models: Vec<(&str, Box<dyn Service>)> = Vec::new();
+        let mut models: Vec<(&str, Box<dyn Service>)> = vec![("azure", Box::new(Azure::new(conditions)))];
         if emr == EmrBackend::Models {
+            models.push(("elasticmapreduce", Box::new(Emr::new(conditions))));
             models.push(("emr-containers", Box::new(EmrContainers::new(conditions))));
         }
         Self(models.into_iter().map(|(service, model)| (service, Mutex::new(model))).collect())
