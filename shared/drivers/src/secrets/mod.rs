@@ -1,13 +1,17 @@
-//! Secret stores and references.
+//! Secret stores and references, through Secrets Manager and SSM.
 
+mod marker;
 mod reader;
+mod reference;
+mod store;
+mod vault;
 
-use trueup_contract::erased::AnyDriver;
+use trueup_contract::erased::{self, AnyDriver};
 
 pub use reader::Reader;
 
 use crate::Cloud;
 
-pub(crate) fn drivers(_cloud: &Cloud) -> Vec<Box<dyn AnyDriver>> {
-    Vec::new()
+pub(crate) fn drivers(cloud: &Cloud) -> Vec<Box<dyn AnyDriver>> {
+    vec![erased::driver(store::Stores::new(cloud)), erased::driver(reference::References(Reader::new(cloud)))]
 }

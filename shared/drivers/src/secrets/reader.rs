@@ -1,22 +1,21 @@
 //! Reads secrets on a user's behalf.
 
-use aws_sdk_secretsmanager::Client;
 use trueup_contract::{Bounds, CloudError};
-use trueup_kinds::secrets::{Content, Hidden, SecretSource, SecretText, secret_name};
+use trueup_kinds::secrets::reference::Found;
+use trueup_kinds::secrets::{SecretSource, SecretText, secret_name};
 
+use super::vault::Vault;
 use crate::Cloud;
-use crate::cloud::Lazy;
-use crate::sdk::Called;
 
 /// Reads only what the installation's bounds allow. No error quotes a secret's content.
 pub struct Reader {
-    client: Lazy<Client>,
+    vault: Vault,
     bounds: Bounds,
 }
 
 impl Reader {
     pub fn new(cloud: &Cloud) -> Self {
-        Self { client: cloud.client(Client::new), bounds: cloud.bounds.clone() }
+        Self { vault: Vault::new(cloud), bounds: cloud.bounds.clone() }
     }
 
     /// The text that a password property stands for.
@@ -28,21 +27,34 @@ impl Reader {
     }
 
     pub async fn read(&self, source: &SecretSource) -> Result<String, CloudError> {
-        source.select(&self.content(&source.secret_id).await?).map_err(CloudError::Refused)
+        source.select(&self.find(&source.secret_id, None).await?.version.content).map_err(CloudError::Refused)
     }
 
     /// One key of the secret `store/path`, or its whole JSON object.
     pub async fn get(&self, store: &str, path: &str, key: Option<&str>) -> Result<String, CloudError> {
-        let name = secret_name(store, path);
-        self.content(&name).await?.select(&name, key).map_err(CloudError::Refused)
+        self.select(&secret_name(store, path), None, key).await
     }
 
-    async fn content(&self, id: &str) -> Result<Content, CloudError> {
+    pub(super) async fn select(
+        &self,
+        name: &str,
+        version_id: Option<&str>,
+        key: Option<&str>,
+    ) -> Result<String, CloudError> {
+        self.find(name, version_id).await?.version.content.select(name, key).map_err(CloudError::Refused)
+    }
+
+    pub(super) async fn find(&self, id: &str, version_id: Option<&str>) -> Result<Found, CloudError> {
         self.bounds.allow_secret(id).map_err(CloudError::Refused)?;
-        let reply = self.client.get_secret_value().secret_id(id).send().await.called("GetSecretValue");
-        let reply = reply.map_err(|failure| {
-            failure.error.map_message(|cause| format!("cannot read secret {id}: {cause}"))
-        })?;
-        Ok(reply.secret_string.map_or(Content::Binary, |text| Content::Text(Hidden(text))))
+        Ok(self.vault.value(id, version_id).await?)
+    }
+}
+
+/// Sets a refusal apart from other failures. It is a finding for the planner, since an observation
+/// that failed for good would also block the resource's deletion.
+pub(super) fn refusal_as_finding<T>(read: Result<T, CloudError>) -> Result<Result<T, String>, CloudError> {
+    match read {
+        Err(CloudError::Refused(why)) => Ok(Err(why)),
+        other => other.map(Ok),
     }
 }

@@ -20,7 +20,13 @@ impl<T> fmt::Debug for Hidden<T> {
 /// A secret's JSON object. trueup writes only strings, but keeps whatever others have put there.
 pub type Entries = BTreeMap<String, Hidden<Value>>;
 
-/// One version of a secret. Errors name the secret and the key, and quote nothing of its content.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Version {
+    pub id: String,
+    pub content: Content,
+}
+
+/// What a version holds. Errors name the secret and the key, and quote nothing of its content.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Content {
     Text(Hidden<String>),
@@ -42,17 +48,17 @@ impl Content {
 
     /// One key's text, or without a key the whole JSON object as it is stored.
     pub fn select(&self, secret: &str, key: Option<&str>) -> Result<String, String> {
-        let mut entries = self.entries(secret)?;
+        let entries = self.entries(secret)?;
         let Some(key) = key else { return self.text(secret).map(str::to_owned) };
-        entries.remove(key).and_then(text_of).ok_or_else(|| format!("secret {secret} has no key {key}"))
+        entries.get(key).and_then(text_of).ok_or_else(|| format!("secret {secret} has no key {key}"))
     }
 }
 
 /// Others write numbers, such as a database's port, and mean their text. Null is no value.
-fn text_of(Hidden(value): Hidden<Value>) -> Option<String> {
+pub(super) fn text_of(Hidden(value): &Hidden<Value>) -> Option<String> {
     match value {
         Value::Null => None,
-        Value::String(text) => Some(text),
+        Value::String(text) => Some(text.clone()),
         other => Some(other.to_string()),
     }
 }

@@ -11,10 +11,18 @@ use super::Content;
 pub(super) const MAX_KEY_LENGTH: usize = 256;
 
 /// What a secret's name may hold besides letters and digits.
-pub(super) const NAME_PUNCTUATION: &str = "/_+=.@-";
+const NAME_PUNCTUATION: &str = "/_+=.@-";
 
 pub fn secret_name(store: &str, path: &str) -> String {
     format!("{store}/{path}")
+}
+
+/// Checks a store or a path.
+pub(super) fn name_part(part: &str) -> Result<(), String> {
+    if part.split('/').skip(1).any(str::is_empty) {
+        return Err("cannot end with a slash or have two in a row".to_owned());
+    }
+    TextRule::letters_digits_and(NAME_PUNCTUATION, part)
 }
 
 /// A password: written out, or `{From: {SecretId, Key}}`.

@@ -1,0 +1,49 @@
+//! A store as Secrets Manager and SSM report it.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use trueup_contract::Tags;
+
+use crate::secrets::{Content, Entries, Version};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Observed {
+    /// The marker's tags, if it exists.
+    pub marker: Option<Tags>,
+    /// The secrets that exist, by path.
+    pub secrets: BTreeMap<String, Live>,
+    /// What values are copied from, or why it cannot be read, by id.
+    pub sources: BTreeMap<String, Result<Content, String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Live {
+    pub arn: String,
+    pub tags: Tags,
+    pub kms_key_id: Option<String>,
+    /// Set while it is scheduled for deletion.
+    pub deleted_date: Option<Timestamp>,
+    /// Whether rotation or another service writes its value.
+    pub is_rotated: bool,
+    /// The current version if it has one, or why that was not read.
+    pub current: Result<Option<Version>, String>,
+    pub previous_version_id: Option<String>,
+    /// Those of [`super::Memory::versions_to_search`] that can still be read, by id.
+    pub earlier: BTreeMap<String, Entries>,
+}
+
+impl Live {
+    pub(super) fn version_id(&self) -> Option<&str> {
+        Some(&self.current.as_ref().ok()?.as_ref()?.id)
+    }
+
+    /// The current keys: none if there is no value. `secret` is the name to use in the error.
+    pub(super) fn entries(&self, secret: &str) -> Result<Entries, String> {
+        match &self.current {
+            Ok(Some(version)) => version.content.entries(secret),
+            Ok(None) => Ok(Entries::new()),
+            Err(why) => Err(why.clone()),
+        }
+    }
+}

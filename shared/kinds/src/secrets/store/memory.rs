@@ -1,0 +1,219 @@
+//! What a store remembers: which keys it wrote and which versions hold them, but no value.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use trueup_contract::text::digest;
+use trueup_contract::{Subject, tags};
+
+use super::spec::{Entry, Keys};
+use super::values::usable;
+use super::{Live, Spec};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    pub(super) name: Option<String>,
+    /// Whether the marker has been seen to be ours.
+    pub(super) marked: bool,
+    /// Set from the marker's creation until a read shows it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) marker_created_at: Option<Timestamp>,
+    /// The key last declared, which is the only one that dropping `KmsKeyId` takes off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) kms_key_id: Option<String>,
+    /// By path.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) slots: BTreeMap<String, Slot>,
+}
+
+/// One path.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Slot {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arn: Option<String>,
+    /// The keys that are ours. The others are left alone.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub keys: BTreeMap<String, Origin>,
+    /// Generated values that an update took out, with the version in which a rollback finds them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub shelved: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planned: Option<PlannedWrite>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written: Option<Write>,
+    /// Set from the last plan to restore the secret until it is seen restored, with our tags.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restoring_at: Option<Timestamp>,
+    /// Whether we have deleted the secret. The slot stays, in case an update is rolled back.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub removed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Origin {
+    /// A literal or a copy.
+    Declared,
+    /// With the newest version that was seen to hold the value.
+    Generated(String),
+}
+
+/// A version that may or may not have been written.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct PlannedWrite {
+    id: String,
+    base: Option<String>,
+    effects: BTreeMap<String, Effect>,
+}
+
+/// What a write makes of a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Effect {
+    Declared,
+    Generated,
+    Removed,
+}
+
+/// The last version known to have been written.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Write {
+    id: String,
+    /// The version that it replaced. There is none for a creation.
+    base: Option<String>,
+    at: Timestamp,
+    /// Whether a read has shown the secret since.
+    seen: bool,
+}
+
+/// What a driver needs to know to observe a store.
+impl Memory {
+    /// The name of the store that exists, which an update's declaration may not have.
+    pub fn store_name<'a>(&'a self, subject: &Subject<'a>, spec: &'a Spec) -> &'a str {
+        self.name.as_deref().or(subject.adopted).unwrap_or(&spec.name)
+    }
+
+    /// The declared paths, and those that may still hold a secret of ours.
+    pub fn paths(&self, spec: &Spec) -> BTreeSet<String> {
+        let remembered = self.slots.iter().filter(|(_, slot)| !slot.removed).map(|(path, _)| path);
+        spec.secrets.keys().chain(remembered).cloned().collect()
+    }
+
+    pub fn holds(&self, subject: &Subject<'_>, path: &str, live: &Live) -> bool {
+        subject.identity.owns(&live.tags) || self.slots.get(path).is_some_and(|slot| slot.knows(live))
+    }
+
+    /// The earlier versions that may hold generated values which the current one lacks.
+    pub fn versions_to_search(
+        &self,
+        spec: &Spec,
+        path: &str,
+        live: &Live,
+        now: Timestamp,
+    ) -> BTreeSet<String> {
+        let (Some(keys), Some(mut slot)) = (spec.secrets.get(path), self.slots.get(path).cloned()) else {
+            return BTreeSet::new();
+        };
+        slot.catch_up(live, now);
+        let entries = live.entries(path).unwrap_or_default();
+        let generated = keys.iter().filter(|(_, entry)| matches!(entry, Entry::Generated { .. }));
+        generated
+            .filter(|(key, _)| slot.is_declared(key) || usable(&entries, key).is_none())
+            .flat_map(|(key, _)| slot.versions_holding(key, Some(live)))
+            .collect()
+    }
+}
+
+impl Slot {
+    pub fn knows(&self, live: &Live) -> bool {
+        self.arn.as_ref() == Some(&live.arn)
+    }
+
+    /// Stricter than [`Memory::holds`]: a later store may have restored the same secret.
+    pub fn may_delete(&self, subject: &Subject<'_>, live: &Live) -> bool {
+        let lost_its_tags = !subject.adopting && !live.tags.contains_key(tags::INCARNATION);
+        let awaits_our_tags = self.restoring_at.is_some() && subject.identity.is_kin(&live.tags);
+        subject.identity.owns(&live.tags) || (self.knows(live) && (lost_its_tags || awaits_our_tags))
+    }
+
+    pub fn is_declared(&self, key: &str) -> bool {
+        self.keys.get(key) == Some(&Origin::Declared)
+    }
+
+    /// Where to look for a generated value, newest first.
+    pub fn versions_holding(&self, key: &str, live: Option<&Live>) -> Vec<String> {
+        match self.keys.get(key) {
+            Some(Origin::Generated(version)) => {
+                let previous = live.and_then(|live| live.previous_version_id.clone());
+                previous.into_iter().chain([version.clone()]).collect()
+            }
+            _ => self.shelved.get(key).cloned().into_iter().collect(),
+        }
+    }
+
+    /// Notes what a key is in a version. A generated value that gives way is shelved.
+    pub fn record(&mut self, key: &str, effect: Effect, version_id: &str) {
+        let before = match effect {
+            Effect::Declared => self.keys.insert(key.to_owned(), Origin::Declared),
+            Effect::Generated => self.keys.insert(key.to_owned(), Origin::Generated(version_id.to_owned())),
+            Effect::Removed => self.keys.remove(key),
+        };
+        if effect == Effect::Generated {
+            self.shelved.remove(key);
+        } else if let Some(Origin::Generated(version)) = before {
+            self.shelved.insert(key.to_owned(), version);
+        }
+    }
+
+    /// Keeps only what the rollback of the update under way could need.
+    pub fn prune_shelf(&mut self, declarations: [Option<&Keys>; 2]) {
+        self.shelved.retain(|key, _| declarations.iter().flatten().any(|keys| keys.contains_key(key)));
+    }
+
+    /// Gives the new version's id. It is the same until the write is confirmed, differs from every
+    /// earlier write's, and says nothing about any value.
+    pub fn plan_write(
+        &mut self,
+        subject: &Subject<'_>,
+        path: &str,
+        base: Option<&str>,
+        effects: BTreeMap<String, Effect>,
+    ) -> String {
+        let last = self.written.as_ref().map_or("", |write| &write.id);
+        let listed = serde_json::json!(effects).to_string();
+        let id = digest(&[&subject.identity.incarnation, path, last, base.unwrap_or_default(), &listed], 32);
+        self.planned = Some(PlannedWrite { id: id.clone(), base: base.map(str::to_owned), effects });
+        id
+    }
+
+    pub fn confirm(&mut self, version_id: &str, now: Timestamp) {
+        let Some(PlannedWrite { id, base, effects }) = self.planned.take_if(|write| write.id == version_id)
+        else {
+            return;
+        };
+        for (key, effect) in effects {
+            self.record(&key, effect, &id);
+        }
+        self.written = Some(Write { id, base, at: now, seen: false });
+    }
+
+    /// Confirms a write whose reply was lost, if the secret shows it.
+    pub fn catch_up(&mut self, live: &Live, now: Timestamp) {
+        for version_id in [live.version_id(), live.previous_version_id.as_deref()].into_iter().flatten() {
+            self.confirm(version_id, now);
+        }
+        if let Some(write) = &mut self.written {
+            write.seen = true;
+        }
+    }
+
+    /// Whether a read that shows this may be older than our last write.
+    pub fn is_ahead_of(&self, subject: &Subject<'_>, live: Option<&Live>) -> bool {
+        self.written.as_ref().filter(|write| subject.is_settling(Some(write.at))).is_some_and(|write| {
+            live.map_or(!write.seen, |live| {
+                live.current.is_ok() && live.version_id() == write.base.as_deref()
+            })
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! Custom::SecretStore: secrets by path, and the SSM parameter that marks their store.
+
+mod draft;
+mod import;
+mod live;
+mod memory;
+mod password;
+mod plan;
+mod removal;
+mod secret;
+mod spec;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use jiff::Timestamp;
+use trueup_contract::properties::{Field, Problems};
+use trueup_contract::tags::TagEdit;
+use trueup_contract::{Bounds, Creation, Kind, Plan, Profile, Removal, Situation, Tags};
+
+pub use draft::Draft;
+pub use import::declaration_of;
+pub use live::{Live, Observed};
+pub use memory::Memory;
+pub use spec::{MARKER_ENDING, Spec, marker_name, store_marked_by};
+
+pub struct SecretStore;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    CreateMarker { store: String, tags: Tags },
+    TagMarker { store: String, edit: TagEdit },
+    DeleteMarker { store: String },
+    Create { name: String, tags: Tags, version: NewVersion },
+    Put { arn: String, version: NewVersion },
+    SetKmsKey { arn: String, key_id: String },
+    Tag { arn: String, edit: TagEdit },
+    Restore { arn: String },
+    Delete { arn: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NewVersion {
+    pub path: String,
+    /// The request's token. It is the same for every try, so that only one of them takes effect.
+    pub id: String,
+    pub draft: Draft,
+}
+
+pub enum Receipt {
+    MarkerCreated,
+    Written { path: String, version_id: String },
+    Other,
+}
+
+impl Kind for SecretStore {
+    const PROFILE: Profile = Profile::owner("Custom::SecretStore");
+
+    type Spec = Spec;
+    type Memory = Memory;
+    type Observed = Observed;
+    type Action = Action;
+    type Receipt = Receipt;
+
+    fn fields() -> Vec<Field> {
+        spec::fields()
+    }
+
+    fn check(spec: &Spec, tags: &Tags, bounds: &Bounds, problems: &mut Problems) {
+        spec.check(tags, bounds, problems);
+    }
+
+    fn plan(situation: Situation<'_, Self>) -> Plan<Memory, Action> {
+        plan::presence(situation)
+    }
+
+    fn plan_removal(situation: Situation<'_, Self>, removal: Removal) -> Plan<Memory, Action> {
+        removal::of_store(situation, removal)
+    }
+
+    fn remember(memory: &mut Memory, receipt: Receipt, now: Timestamp) {
+        match receipt {
+            Receipt::MarkerCreated => memory.marker_created_at = Some(now),
+            Receipt::Written { path, version_id } => {
+                if let Some(slot) = memory.slots.get_mut(&path) {
+                    slot.confirm(&version_id, now);
+                }
+            }
+            Receipt::Other => {}
+        }
+    }
+
+    fn creation(action: &Action) -> Option<Creation> {
+        let part = match action {
+            Action::CreateMarker { .. } => "marker".to_owned(),
+            Action::Create { version, .. } => format!("secret {}", version.path),
+            _ => return None,
+        };
+        Some(Creation { part, repeatable: true })
+    }
+
+    fn recognises(cloud_id: &str) -> bool {
+        spec::NAME.apply(cloud_id).is_ok()
+    }
+}

@@ -1,0 +1,187 @@
+//! Decides what a store needs as a whole.
+
+use trueup_contract::tags::{self, TagChanges};
+use trueup_contract::text::shorten;
+use trueup_contract::{
+    Change, Condition, Difference, Occasion, Plan, Quota, Remedy, Situation, Subject, Tags,
+};
+
+use super::spec::attributes;
+use super::{Action, Memory, Observed, SecretStore, Spec, marker_name, removal, secret};
+
+const NAME_TAG: &str = "Name";
+
+/// Secrets Manager allows thousands of reads a second. SSM allows far fewer, so this is cautious.
+const MARKER_READ: Quota = Quota { name: "ssm:ListTagsForResource", refill_millis: 200 };
+
+/// What the plans of a store's parts go by.
+pub struct Context<'a> {
+    pub subject: Subject<'a>,
+    pub occasion: Occasion,
+    pub spec: &'a Spec,
+    pub previous: Option<&'a Spec>,
+    pub observed: &'a Observed,
+    pub store: String,
+    /// Whether the marker has been seen to be ours.
+    pub marked: bool,
+    pub former_kms_key_id: Option<String>,
+}
+
+/// What they find.
+#[derive(Default)]
+pub struct Findings {
+    pub changes: Vec<Change<Action>>,
+    pub waiting_on: Option<String>,
+    /// The generated values that are gone for good, as `path.key`.
+    pub lost: Vec<String>,
+}
+
+impl<'a> Context<'a> {
+    pub fn of(situation: &'a Situation<'a, SecretStore>) -> Self {
+        let Situation { subject, occasion, spec, previous, memory, observed, .. } = situation;
+        Self {
+            subject: *subject,
+            occasion: *occasion,
+            spec,
+            previous: *previous,
+            observed,
+            store: memory.store_name(subject, spec).to_owned(),
+            marked: memory.marked,
+            former_kms_key_id: memory.kms_key_id.clone(),
+        }
+    }
+
+    /// A `Name` that the user declares, or that an adopted resource came with, wins over ours.
+    pub fn wanted_tags(&self, name: &str, observed: &Tags) -> Tags {
+        let was_declared = self.subject.former_tag_keys.iter().any(|key| key == NAME_TAG);
+        let inherited = observed.get(NAME_TAG).filter(|_| self.subject.adopted.is_some() && !was_declared);
+        let mut wanted = self.subject.wanted_tags();
+        wanted
+            .entry(NAME_TAG.to_owned())
+            .or_insert_with(|| inherited.cloned().unwrap_or_else(|| shorten(name, 256)));
+        wanted
+    }
+
+    pub fn tag_changes(&self, name: &str, observed: &Tags) -> TagChanges {
+        TagChanges::between(observed, &self.wanted_tags(name, observed), self.subject.former_tag_keys)
+    }
+}
+
+pub fn presence(situation: Situation<'_, SecretStore>) -> Plan<Memory, Action> {
+    let (context, mut memory) = (Context::of(&situation), situation.memory.clone());
+    let Context { spec, store, .. } = &context;
+    if *store != spec.name {
+        let renaming = Difference::new("Name", store, &spec.name).replacing();
+        return Plan::new(memory, Condition::Ready).with_changes([renaming]);
+    }
+    if is_gone(&context, &memory) {
+        let why = format!("secret store {store} has neither its marker nor any of its secrets");
+        return Plan::new(memory, Condition::Missing(why));
+    }
+    if let Some(refusal) = occupied_marker(&context) {
+        let condition = if memory.marked { Condition::Ready } else { Condition::Absent };
+        return Plan::new(memory, condition).with_changes([refusal]);
+    }
+    memory.name = Some(store.clone());
+    memory.kms_key_id = spec.kms_key_id.clone().or(memory.kms_key_id);
+    forget_earlier_updates(&context, &mut memory);
+
+    let mut findings = Findings::default();
+    for path in memory.paths(spec) {
+        let slot = memory.slots.entry(path.clone()).or_default();
+        match spec.secrets.get(&path) {
+            Some(keys) => secret::plan(&context, &path, keys, slot, &mut findings),
+            None => removal::of_path(&context, &path, slot, &mut findings),
+        }
+    }
+    plan_marker(&context, &mut memory, &mut findings);
+
+    let arn = |path| {
+        Some(
+            context
+                .observed
+                .secrets
+                .get(path)
+                .filter(|live| memory.holds(&context.subject, path, live))?
+                .arn
+                .clone(),
+        )
+    };
+    let arns: Option<Vec<_>> = spec.secrets.keys().map(|path| Some((path.as_str(), arn(path)?))).collect();
+    let attributes = arns.filter(|_| memory.marked).map(|arns| attributes(store, arns.into_iter()));
+    let condition = match findings.waiting_on {
+        Some(what) => Condition::working(what),
+        None if !memory.marked => Condition::Absent,
+        None if findings.lost.is_empty() => Condition::Ready,
+        None => Condition::Degraded(format!("generated values are lost: {}", findings.lost.join(", "))),
+    };
+    Plan {
+        cloud_id: Some(store.clone()),
+        attributes,
+        check_cost: vec![MARKER_READ],
+        ..Plan::new(memory, condition)
+    }
+    .with_changes(findings.changes)
+}
+
+/// Holds back an action until other work is done.
+pub fn defer(change: &mut Change<Action>) {
+    if change.action().is_some() {
+        change.remedy = Remedy::Later;
+    }
+}
+
+/// While any secret can be restored the store is not missing, since recreating it would delete them.
+fn is_gone(context: &Context<'_>, memory: &Memory) -> bool {
+    let Context { subject, observed, .. } = context;
+    let counts = |(path, live): (&String, _)| subject.adopting || memory.holds(subject, path, live);
+    (memory.marked || subject.adopted.is_some())
+        && observed.marker.is_none()
+        && !observed.secrets.iter().any(counts)
+        && !subject.is_settling(memory.marker_created_at)
+        && !memory.slots.values().any(|slot| slot.is_ahead_of(subject, None))
+}
+
+fn occupied_marker(context: &Context<'_>) -> Option<Change<Action>> {
+    let Context { subject, store, .. } = context;
+    let tags = context.observed.marker.as_ref()?;
+    let is_ours = subject.identity.owns(tags) || subject.adopting || context.marked;
+    subject.other_installation(tags).or_else(|| {
+        (!is_ours).then(|| {
+            Difference::new("Name", "taken", store).refused(format!(
+                "secret store {store} already exists ({}); choose another Name, or take it over with `Adopt: {store}`",
+                tags::describe_owner(tags)
+            ))
+        })
+    })
+}
+
+/// Only the latest update can be rolled back, so what earlier ones took out is not kept track of.
+fn forget_earlier_updates(context: &Context<'_>, memory: &mut Memory) {
+    let Some(previous) = context.previous.filter(|_| context.occasion == Occasion::Deploy) else { return };
+    memory.slots.retain(|path, slot| {
+        let declarations = [previous, context.spec].map(|spec| spec.secrets.get(path));
+        slot.prune_shelf(declarations);
+        !slot.removed || declarations.iter().any(Option::is_some)
+    });
+}
+
+fn plan_marker(context: &Context<'_>, memory: &mut Memory, findings: &mut Findings) {
+    let (store, name) = (&context.store, marker_name(&context.store));
+    if let Some(tags) = &context.observed.marker {
+        (memory.marked, memory.marker_created_at) = (true, None);
+        let retag = |edit| Action::TagMarker { store: store.clone(), edit };
+        return findings.changes.extend(context.tag_changes(store, tags).into_changes("Tags", retag));
+    }
+    // Whoever creates the marker owns the name, so no secret is touched until it is known to be us.
+    if !memory.marked {
+        findings.changes.iter_mut().for_each(defer);
+    }
+    if context.subject.is_settling(memory.marker_created_at) {
+        findings.waiting_on = Some(format!("parameter {name} is not visible yet"));
+    } else {
+        let create =
+            Action::CreateMarker { store: store.clone(), tags: context.wanted_tags(store, &Tags::new()) };
+        findings.changes.insert(0, Difference::new("Marker", "absent", name).harmless(create));
+    }
+}

@@ -1,0 +1,108 @@
+//! Decides how a store, or one of its secrets, comes to an end.
+
+use trueup_contract::tags::{self, TagChanges};
+use trueup_contract::{Cause, Condition, Difference, Plan, READ_LAG, Removal, SETTLING, Situation, Tags};
+
+use super::memory::Slot;
+use super::plan::{Context, Findings, defer};
+use super::{Action, Memory, SecretStore, marker_name};
+use crate::secrets::secret_name;
+
+pub fn of_store(situation: Situation<'_, SecretStore>, removal: Removal) -> Plan<Memory, Action> {
+    let (context, mut memory) = (Context::of(&situation), situation.memory.clone());
+    let mut findings = Findings::default();
+    for path in memory.paths(context.spec) {
+        let slot = memory.slots.entry(path.clone()).or_default();
+        match removal {
+            // What is live again after we saw it deleted was restored by someone who wants it.
+            _ if slot.removed => {}
+            Removal::Destroy => of_path(&context, &path, slot, &mut findings),
+            Removal::Release => release(&context, &path, &mut findings),
+        }
+    }
+    of_marker(&context, removal, &mut memory, &mut findings);
+    let condition = match findings.waiting_on {
+        Some(what) => Condition::working(what),
+        None if findings.changes.is_empty() => Condition::Absent,
+        None => Condition::Ready,
+    };
+    Plan::new(memory, condition).with_changes(findings.changes)
+}
+
+/// Plans the deletion of one secret, and marks its slot once the path needs no more watching.
+pub fn of_path(context: &Context<'_>, path: &str, slot: &mut Slot, findings: &mut Findings) {
+    let subject = &context.subject;
+    let name = secret_name(&context.store, path);
+    let observed = context.observed.secrets.get(path);
+    let ours = observed.filter(|live| slot.may_delete(subject, live));
+    if let Some(live) = ours {
+        slot.catch_up(live, subject.now);
+    }
+    let may_be_restored = slot.restoring_at.is_some_and(|at| subject.now.duration_since(at) < READ_LAG * 2);
+    // A forced deletion goes on in the background, and the name is taken until it is over.
+    let is_being_purged =
+        |date| context.spec.recovery_window_in_days == 0 && subject.now.duration_since(date).abs() < SETTLING;
+    let awaited = match ours.map(|live| (live, live.deleted_date)) {
+        Some((live, None)) => {
+            // Without an ARN it is the late result of a creation that has been called off.
+            let is_stray = slot.arn.is_none() && !context.spec.secrets.contains_key(path);
+            let deletion = Difference::new(format!("Secrets.{path}"), name, "absent")
+                .disruptive(Action::Delete { arn: live.arn.clone() });
+            findings.changes.push(deletion.because(if is_stray {
+                Cause::Housekeeping
+            } else {
+                Cause::Declaration
+            }));
+            return;
+        }
+        Some(_) if may_be_restored => "may just have been restored",
+        Some((_, Some(date))) if is_being_purged(date) => "is being purged",
+        None if observed.is_none() && slot.is_ahead_of(subject, None) => "is not visible yet",
+        _ => {
+            (slot.arn, slot.restoring_at) = (None, None);
+            slot.removed = ours.is_some() || subject.search_since.is_none();
+            return;
+        }
+    };
+    findings.waiting_on = Some(format!("secret {name} {awaited}"));
+}
+
+/// A secret that is scheduled for deletion cannot be untagged.
+fn release(context: &Context<'_>, path: &str, findings: &mut Findings) {
+    let Some(live) = context.observed.secrets.get(path) else { return };
+    if live.deleted_date.is_none() && context.subject.identity.owns(&live.tags) {
+        let untag = |edit| Action::Tag { arn: live.arn.clone(), edit };
+        let field = format!("Secrets.{path}.Tags");
+        findings.changes.extend(TagChanges::releasing(&live.tags).into_changes(&field, untag));
+    }
+}
+
+fn of_marker(context: &Context<'_>, removal: Removal, memory: &mut Memory, findings: &mut Findings) {
+    let Context { subject, store, observed, .. } = context;
+    let is_ours = |tags: &&Tags| {
+        let lost_its_tags = context.marked && !subject.adopting && !tags.contains_key(tags::INCARNATION);
+        subject.identity.owns(tags) || lost_its_tags
+    };
+    if observed.marker.is_some() {
+        memory.marker_created_at = None;
+    }
+    match (observed.marker.as_ref().filter(is_ours), removal) {
+        (Some(_), Removal::Destroy) => {
+            let mut deletion = Difference::new("Marker", marker_name(store), "absent")
+                .disruptive(Action::DeleteMarker { store: store.clone() });
+            // The name stays ours for as long as any secret is.
+            if !findings.changes.is_empty() || findings.waiting_on.is_some() {
+                defer(&mut deletion);
+            }
+            findings.changes.push(deletion);
+        }
+        (Some(tags), Removal::Release) => {
+            let untag = |edit| Action::TagMarker { store: store.clone(), edit };
+            findings.changes.extend(TagChanges::releasing(tags).into_changes("Tags", untag));
+        }
+        (None, _) if subject.is_settling(memory.marker_created_at) => {
+            findings.waiting_on = Some(format!("parameter {} is not visible yet", marker_name(store)));
+        }
+        (None, _) => memory.marked = false,
+    }
+}

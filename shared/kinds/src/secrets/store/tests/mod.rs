@@ -1,0 +1,4 @@
+mod bench;
+mod declaring;
+mod ownership;
+mod values;
