@@ -17,6 +17,16 @@ pub trait Driver<K: Kind>: Send + Sync + 'static {
         memory: &K::Memory,
     ) -> Result<K::Observed, CloudError>;
 
+    /// Like `observe`, for a kind that must read more before it is removed than in a routine check.
+    async fn observe_for_removal(
+        &self,
+        subject: Subject<'_>,
+        spec: &K::Spec,
+        memory: &K::Memory,
+    ) -> Result<K::Observed, CloudError> {
+        self.observe(subject, spec, memory).await
+    }
+
     async fn apply(
         &self,
         subject: Subject<'_>,

@@ -95,8 +95,11 @@ impl<K: Kind, D: Driver<K>> AnyDriver for Erased<K, D> {
         let spec: K::Spec = open(survey.spec)?;
         let previous: Option<K::Spec> = survey.previous.map(open).transpose()?;
         let memory = open_memory::<K>(survey.memory)?;
-        let observed =
-            self.driver.observe(survey.subject, &spec, &memory).await.map_err(blank::<K>(&spec))?;
+        let observation = match survey.removal {
+            Some(_) => self.driver.observe_for_removal(survey.subject, &spec, &memory),
+            None => self.driver.observe(survey.subject, &spec, &memory),
+        };
+        let observed = observation.await.map_err(blank::<K>(&spec))?;
         let situation = Situation {
             subject: survey.subject,
             occasion: survey.occasion,
