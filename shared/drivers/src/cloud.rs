@@ -39,6 +39,8 @@ pub struct Cloud {
     pub azure: AzureEndpoints,
     pub bounds: Bounds,
     pub entropy: Entropy,
+    /// The ARN of the permissions boundary for the roles of fck-nat instances.
+    pub nat_boundary: Option<String>,
 }
 
 impl Cloud {
@@ -49,7 +51,12 @@ impl Cloud {
             .retry_config(RetryConfig::disabled())
             .timeout_config(TimeoutConfig::builder().operation_timeout(CALL_TIMEOUT).build())
             .build();
-        Self { aws, azure, bounds, entropy }
+        Self { aws, azure, bounds, entropy, nat_boundary: None }
+    }
+
+    /// Takes the value of `TRUEUP_NAT_BOUNDARY_ARN`. An empty one counts as unset.
+    pub fn with_nat_boundary(self, arn: Option<String>) -> Self {
+        Self { nat_boundary: arn.filter(|arn| !arn.is_empty()), ..self }
     }
 
     pub(crate) fn client<Client: 'static>(&self, build: fn(&SdkConfig) -> Client) -> Lazy<Client> {

@@ -1,0 +1,112 @@
+//! Decides how a network ends.
+
+use jiff::SignedDuration;
+use trueup_contract::tags::{self, TagChanges};
+use trueup_contract::{Cause, Change, Condition, Difference, Plan, READ_LAG, Removal, Situation, Subject};
+
+use super::dismantle::{self, Doomed};
+use super::inventory::{Inventory, Presence};
+use super::live::{Detail, Observed, State, Thing};
+use super::part::Purpose;
+use super::{Action, Class, Memory, Network};
+
+/// EMR makes groups with such names in a VPC, and never removes them.
+const EMR_GROUP_PREFIX: &str = "ElasticMapReduce-";
+
+/// Lambda takes up to this long to remove the interfaces of a deleted function.
+const SERVICE_PATIENCE: SignedDuration = SignedDuration::from_mins(20);
+
+pub fn plan(situation: Situation<'_, Network>, removal: Removal) -> Plan<Memory, Action> {
+    let Situation { subject, mut memory, observed, .. } = situation;
+    let mut inventory = Inventory::take(&subject, &mut memory, &observed, |_| true);
+    let is_taken =
+        |thing: &Thing| thing.tags.contains_key(tags::INCARNATION) && !subject.identity.owns(&thing.tags);
+    let vpc = inventory.seen(Purpose::Vpc);
+    let is_given_away =
+        vpc.is_some_and(|vpc| is_taken(vpc) || subject.other_installation::<Action>(&vpc.tags).is_some());
+    inventory.parts.retain(|_, presence| !presence.thing().is_some_and(is_taken));
+    let mut doomed = inventory.doomed_twins();
+    if removal == Removal::Release || is_given_away {
+        let changes =
+            [dismantle::changes(&doomed, &observed), untagging(&subject, &inventory, &observed)].concat();
+        let is_unseen = inventory.parts.values().any(|presence| matches!(presence, Presence::Unseen));
+        let condition =
+            if is_unseen { Condition::working("a part is not visible yet") } else { Condition::Absent };
+        return Plan::new(memory, condition).with_changes(changes);
+    }
+
+    doomed.extend(inventory.doomed_parts(|_| true));
+    if let Some(vpc) = vpc {
+        let foreign = observed.standing().filter(|thing| inventory.is_foreign(thing, &memory, &observed));
+        let (leftovers, blockers): (Vec<_>, Vec<_>) =
+            foreign.filter(|thing| is_in_the_way(thing, vpc)).partition(|thing| is_emr_group(thing));
+        doomed.extend(leftovers.into_iter().map(|group| Doomed {
+            part: None,
+            field: format!("EmrSecurityGroup[{}]", group.id),
+            presence: Presence::Seen(group),
+            cause: Cause::Declaration,
+        }));
+        if !blockers.is_empty() {
+            return blocked(&subject, memory, vpc, &blockers).with_changes(doomed.iter().map(Doomed::later));
+        }
+    }
+    memory.blocked_since = None;
+    let is_leaving = |one: &&Doomed<'_>| matches!(one.presence, Presence::Leaving(_));
+    let condition = match doomed.iter().find(is_leaving).or(doomed.last()) {
+        Some(one) => Condition::working(format!("{} is being deleted", one.field)),
+        None => Condition::Absent,
+    };
+    Plan::new(memory, condition).with_changes(dismantle::changes(&doomed, &observed))
+}
+
+fn untagging(subject: &Subject<'_>, inventory: &Inventory<'_>, observed: &Observed) -> Vec<Change<Action>> {
+    let parts = inventory.parts.keys().filter_map(|part| Some((part.to_string(), inventory.seen(*part)?)));
+    let instances =
+        observed.things.iter().filter(|thing| thing.class() == Class::Instance && thing.is_staying());
+    let tagged = parts.chain(instances.map(|instance| (format!("Instance[{}]", instance.id), instance)));
+    let untag = |(field, thing): (String, &Thing)| {
+        let action = |edit| Action::Tag { class: thing.class(), id: thing.id.clone(), edit };
+        TagChanges::releasing(&thing.tags).into_changes(&format!("{field}.Tags"), action)
+    };
+    tagged.filter(|(_, thing)| subject.identity.owns(&thing.tags)).flat_map(untag).collect()
+}
+
+/// The main route table and the default security group go with the VPC.
+fn is_in_the_way(thing: &Thing, vpc: &Thing) -> bool {
+    match &thing.detail {
+        Detail::RouteTable(table) => !table.is_main,
+        Detail::SecurityGroup { name, .. } => name != "default",
+        Detail::InternetGateway { vpc: attached_to } => attached_to.as_ref() == Some(&vpc.id),
+        Detail::NatGateway { .. } => !matches!(thing.state, State::Failed(_)),
+        Detail::Subnet(_) | Detail::Endpoint { .. } | Detail::Interface(_) | Detail::Other { .. } => true,
+        _ => false,
+    }
+}
+
+fn is_emr_group(thing: &Thing) -> bool {
+    matches!(&thing.detail, Detail::SecurityGroup { name, .. } if name.starts_with(EMR_GROUP_PREFIX))
+}
+
+/// Nothing is deleted while others have things in the VPC. Their stack may have only just deleted them.
+fn blocked(
+    subject: &Subject<'_>,
+    mut memory: Memory,
+    vpc: &Thing,
+    blockers: &[&Thing],
+) -> Plan<Memory, Action> {
+    let may_go = |thing: &&Thing| {
+        thing.state == State::Leaving
+            || matches!(&thing.detail, Detail::Interface(live) if live.is_service_managed)
+    };
+    let patience = if blockers.iter().all(may_go) { SERVICE_PATIENCE } else { READ_LAG * 2 };
+    let since = *memory.blocked_since.get_or_insert(subject.now);
+    let names = dismantle::name_some(blockers);
+    let state = format!("{} still holds {names}, which trueup did not create", vpc.id);
+    if subject.now.duration_since(since) < patience {
+        return Plan::new(memory, Condition::working(state));
+    }
+    memory.blocked_since = None;
+    let refusal = Difference::new("Occupants", names, "absent")
+        .refused(format!("{state}; remove that and delete again"));
+    Plan::new(memory, Condition::Ready).with_changes([refusal])
+}
