@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Route {
     pub topic: String,
+    /// For a scale request whose topic has no subscriber: any one subscriber of this topic gets it
+    /// instead, and rejects it knowing which targets there are.
+    pub fallback_topic: Option<String>,
     pub body: SignalBody,
 }
 
