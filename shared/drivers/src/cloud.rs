@@ -8,6 +8,8 @@ use aws_smithy_types::timeout::TimeoutConfig;
 use aws_types::SdkConfig;
 use trueup_contract::Bounds;
 
+use crate::AzureOperator;
+
 /// Fills a buffer with bytes that are fit for passwords.
 pub type Entropy = Arc<dyn Fn(&mut [u8]) -> Result<(), String> + Send + Sync>;
 
@@ -37,6 +39,8 @@ impl Default for AzureEndpoints {
 pub struct Cloud {
     pub aws: SdkConfig,
     pub azure: AzureEndpoints,
+    /// Empty in the functions. The command sets it to [`AzureOperator::from_env`].
+    pub azure_operator: AzureOperator,
     pub bounds: Bounds,
     pub entropy: Entropy,
     /// The ARN of the permissions boundary for the roles of fck-nat instances.
@@ -51,7 +55,7 @@ impl Cloud {
             .retry_config(RetryConfig::disabled())
             .timeout_config(TimeoutConfig::builder().operation_timeout(CALL_TIMEOUT).build())
             .build();
-        Self { aws, azure, bounds, entropy, nat_boundary: None }
+        Self { aws, azure, azure_operator: AzureOperator::default(), bounds, entropy, nat_boundary: None }
     }
 
     /// Takes the value of `TRUEUP_NAT_BOUNDARY_ARN`. An empty one counts as unset.

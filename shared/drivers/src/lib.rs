@@ -10,6 +10,7 @@ mod virtual_cluster;
 
 use trueup_contract::erased::AnyDriver;
 
+pub use aks::AzureOperator;
 pub use cloud::{AzureEndpoints, Cloud, Entropy};
 
 pub fn all(cloud: &Cloud) -> Vec<Box<dyn AnyDriver>> {

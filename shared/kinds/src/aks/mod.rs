@@ -1,7 +1,125 @@
-//! Custom::AksCluster.
+//! Custom::AksCluster: an Azure Kubernetes Service cluster, its node pools and its kubeconfig.
 
+mod fields;
+mod id;
+mod import;
+mod kubeconfig;
+mod live;
+mod memory;
+mod needs;
+mod plan;
+mod pools;
+mod removal;
+mod request;
+mod settings;
+mod spec;
+mod tags;
+#[cfg(test)]
+mod tests;
+mod version;
+
+use jiff::{SignedDuration, Timestamp};
 use trueup_contract::erased::AnyKind;
+use trueup_contract::properties::{Field, Problems};
+use trueup_contract::{Bounds, Creation, Kind, Plan, Profile, READ_LAG, Removal, Situation, Tags};
+
+pub use id::{is_cluster_id, subscription_scope};
+pub use kubeconfig::{Contents, Secret, SecretAction, secret_name};
+pub use live::{Live, Observed, Pool, Progress};
+pub use memory::{Memory, Operation};
+pub use request::{Request, Verb};
+pub use spec::{Credentials, Spec};
 
 pub(crate) fn kinds() -> Vec<AnyKind> {
-    Vec::new()
+    vec![AnyKind::of::<AksCluster>()]
+}
+
+pub struct AksCluster;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    Azure(Request),
+    Kubeconfig(SecretAction),
+}
+
+pub enum Receipt {
+    /// Azure has accepted a request.
+    Started {
+        request: Request,
+        /// Where to ask how it is going, as a path on Resource Manager.
+        poll: Option<String>,
+        retry_after: Option<SignedDuration>,
+    },
+    SecretCreated,
+    SecretChanged,
+}
+
+impl Kind for AksCluster {
+    const PROFILE: Profile = Profile::owner("Custom::AksCluster");
+
+    type Spec = Spec;
+    type Memory = Memory;
+    type Observed = Observed;
+    type Action = Action;
+    type Receipt = Receipt;
+
+    fn fields() -> Vec<Field> {
+        fields::all()
+    }
+
+    fn check(spec: &Spec, tags: &Tags, bounds: &Bounds, problems: &mut Problems) {
+        spec.check(bounds, problems);
+        tags::check(tags, problems);
+    }
+
+    fn plan(situation: Situation<'_, Self>) -> Plan<Memory, Action> {
+        plan::presence(situation)
+    }
+
+    fn plan_removal(situation: Situation<'_, Self>, removal: Removal) -> Plan<Memory, Action> {
+        removal::plan(situation, removal)
+    }
+
+    fn remember(memory: &mut Memory, receipt: Receipt, now: Timestamp) {
+        match receipt {
+            Receipt::Started { request, poll, retry_after } => {
+                if request.creates_cluster() {
+                    memory.id = Some(request.cluster_id.clone());
+                    memory.created_at = Some(now);
+                }
+                memory.operation = Some(Operation {
+                    what: request.what(),
+                    pool: request.pool,
+                    goal: request.goal,
+                    poll,
+                    poll_at: memory::next_poll(now, retry_after.unwrap_or(READ_LAG)),
+                });
+            }
+            Receipt::SecretCreated => memory.secret_created_at = Some(now),
+            Receipt::SecretChanged => {}
+        }
+    }
+
+    /// Both have names that are chosen beforehand and can be taken only once.
+    fn creation(action: &Action) -> Option<Creation> {
+        let part = match action {
+            Action::Azure(request) if request.creates_cluster() => "cluster",
+            Action::Kubeconfig(SecretAction::Create { .. }) => "kubeconfig",
+            _ => return None,
+        };
+        Some(Creation { part: part.to_owned(), repeatable: true })
+    }
+
+    /// The differences that one request settles each carry a copy of it.
+    fn merge(action: &mut Action, other: Action) -> Option<Action> {
+        (*action != other).then_some(other)
+    }
+
+    fn collides(one: &Spec, other: &Spec) -> bool {
+        id::same(&one.id(), &other.id())
+    }
+
+    fn recognises(cloud_id: &str) -> bool {
+        is_cluster_id(cloud_id)
+    }
 }

@@ -1,0 +1,110 @@
+//! The Secrets Manager secret that holds a cluster's user kubeconfig.
+//!
+//! It is created empty, so that its ARN is known long before the cluster is ready. The kubeconfig
+//! itself stays in the driver: the planner only learns whether the copy is current.
+
+use trueup_contract::tags::{self, TagChanges, TagEdit};
+use trueup_contract::text::digest;
+use trueup_contract::{Change, Difference, Identity, Removal, Subject, Tags};
+
+use super::{Action, Memory};
+
+const FIELD: &str = "Kubeconfig";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Secret {
+    pub arn: String,
+    pub tags: Tags,
+    /// Whether it is waiting out a recovery window, or being purged.
+    pub is_deleted: bool,
+    pub contents: Contents,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Contents {
+    /// Not compared, as while the cluster is busy.
+    Unchecked,
+    Current,
+    Outdated,
+    /// It could not be compared, for this reason.
+    Unavailable(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SecretAction {
+    Create { name: String },
+    Fill { arn: String, cluster_id: String },
+    Tag { arn: String, edit: TagEdit },
+    Restore { arn: String },
+    Delete { arn: String },
+}
+
+/// It follows from the cluster's id, so that a cluster adopted again finds its secret again.
+pub fn secret_name(identity: &Identity, cluster_id: &str) -> String {
+    let id = cluster_id.to_lowercase();
+    let cluster = id.rsplit('/').next().unwrap_or_default();
+    format!("trueup/{}/aks/{cluster}-{}/kubeconfig", identity.installation, digest(&[&id], 8))
+}
+
+pub fn changes(
+    subject: &Subject<'_>,
+    memory: &mut Memory,
+    cluster_id: &str,
+    secret: Option<&Secret>,
+) -> Vec<Change<Action>> {
+    let name = secret_name(subject.identity, cluster_id);
+    let Some(secret) = secret else {
+        let creation = Difference::new(FIELD, "absent", &name)
+            .harmless(Action::Kubeconfig(SecretAction::Create { name }));
+        return Vec::from_iter((!is_awaited(subject, memory, None)).then_some(creation));
+    };
+    let is_known = memory.secret_arn.as_ref() == Some(&secret.arn);
+    if !is_known && secret.tags.contains_key(tags::RESOURCE) && !subject.identity.is_kin(&secret.tags) {
+        let why = format!("secret {name} is {}; delete it first", tags::describe_owner(&secret.tags));
+        return vec![Difference::new(FIELD, "taken", name).refused(why)];
+    }
+    (memory.secret_arn, memory.secret_created_at) = (Some(secret.arn.clone()), None);
+    let arn = secret.arn.clone();
+    if secret.is_deleted {
+        return vec![
+            Difference::new(FIELD, "deleted", name)
+                .harmless(Action::Kubeconfig(SecretAction::Restore { arn })),
+        ];
+    }
+    let mut changes = retag(secret, TagChanges::between(&secret.tags, &subject.identity.tags(), &[]));
+    if secret.contents == Contents::Outdated {
+        let fill = SecretAction::Fill { arn, cluster_id: cluster_id.to_owned() };
+        changes.push(Difference::new(FIELD, "outdated", "Azure's").harmless(Action::Kubeconfig(fill)));
+    }
+    changes
+}
+
+/// Whether the secret has been created and cannot be seen yet.
+pub fn is_awaited(subject: &Subject<'_>, memory: &Memory, secret: Option<&Secret>) -> bool {
+    secret.is_none() && subject.is_settling(memory.secret_created_at)
+}
+
+/// A cluster that we made keeps its secret when released. An adopted one is left as it was found.
+pub fn removal(
+    subject: &Subject<'_>,
+    memory: &Memory,
+    secret: &Secret,
+    removal: Removal,
+) -> Vec<Change<Action>> {
+    let is_ours = subject.identity.owns(&secret.tags)
+        || (memory.secret_arn.as_ref() == Some(&secret.arn) && !secret.tags.contains_key(tags::INCARNATION));
+    if secret.is_deleted || !is_ours {
+        return Vec::new();
+    }
+    if removal == Removal::Release && subject.adopted.is_none() {
+        return retag(secret, TagChanges::releasing(&secret.tags));
+    }
+    let deletion = Action::Kubeconfig(SecretAction::Delete { arn: secret.arn.clone() });
+    vec![Difference::new(FIELD, &secret.arn, "absent").disruptive(deletion)]
+}
+
+fn retag(secret: &Secret, changes: TagChanges) -> Vec<Change<Action>> {
+    changes.into_changes("Kubeconfig.Tags", |edit| {
+        Action::Kubeconfig(SecretAction::Tag { arn: secret.arn.clone(), edit })
+    })
+}
