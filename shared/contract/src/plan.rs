@@ -51,6 +51,16 @@ impl<Memory, Action> Plan<Memory, Action> {
         }
     }
 
+    /// Every reason why the plan cannot be carried out, as one line.
+    pub fn refusals(&self) -> Option<String> {
+        let refusal = |change: &Change<Action>| match &change.remedy {
+            Remedy::Refuse(why) => Some(format!("{why} ({})", change.difference.field)),
+            _ => None,
+        };
+        let refusals: Vec<_> = self.changes.iter().filter_map(refusal).collect();
+        (!refusals.is_empty()).then(|| refusals.join(" | "))
+    }
+
     pub fn with_changes(mut self, changes: impl IntoIterator<Item = Change<Action>>) -> Self {
         self.changes.extend(changes);
         self
@@ -99,6 +109,11 @@ impl Difference {
     pub fn new(field: impl fmt::Display, live: impl fmt::Display, declared: impl fmt::Display) -> Self {
         let text = |value: &dyn fmt::Display| shorten(&value.to_string(), Self::MAX_TEXT_BYTES);
         Self { field: text(&field), live: text(&live), declared: text(&declared) }
+    }
+
+    /// The resource as a whole is gone.
+    pub fn loss() -> Self {
+        Self::new("Resource", "missing", "present")
     }
 
     pub fn harmless<A>(self, action: A) -> Change<A> {

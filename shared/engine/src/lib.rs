@@ -1,1 +1,23 @@
 //! trueup's reconciler: records, leases, steps and verdicts.
+//!
+//! The engine knows no kind and no SDK. It reaches the world through [`ports`], and kinds through
+//! `trueup_contract::erased`. [`functions`] holds what each Lambda function does.
+
+pub mod cloudformation;
+pub mod functions;
+pub mod input;
+pub mod journal;
+mod key;
+pub mod operator;
+pub mod ports;
+pub mod record;
+pub mod schedule;
+mod step;
+pub mod store;
+
+pub use key::ResourceKey;
+
+use jiff::SignedDuration;
+
+/// How long verdicts and tombstones are kept.
+pub const REMEMBERED_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);

@@ -1,0 +1,61 @@
+//! What is left in a resource's inbox for its next step.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use trueup_contract::{Signal, SignalBody};
+
+use crate::cloudformation::Request;
+use crate::ports::PortResult;
+use crate::store::{Post, encode};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Input {
+    Request(Box<Request>),
+    Signal {
+        signal: Signal,
+        /// Event times have whole seconds; this orders the events within one.
+        received_at: Timestamp,
+    },
+    Command {
+        /// Appears in the history entry that acknowledges the command.
+        id: String,
+        at: Timestamp,
+        command: Command,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Command {
+    /// Repair now, whatever `DriftPolicy` says, and forget any contention.
+    Repair,
+    Pause,
+    Resume,
+    Release,
+    /// Ask CloudFormation whether the stack still holds the resource.
+    Audit,
+}
+
+impl Input {
+    pub fn to_post(&self, now: Timestamp) -> PortResult<Post> {
+        let (id, rescue_at) = match self {
+            Self::Request(request) => {
+                (format!("request {}", request.ticket.id()), Some(request.ticket.rescue_at()))
+            }
+            Self::Signal { signal: Signal { body: SignalBody::Hint(hint), .. }, .. } => {
+                (format!("hint {hint}"), None)
+            }
+            Self::Signal { signal, .. } => (format!("signal {}", signal.id), None),
+            Self::Command { id, .. } => (format!("command {id}"), None),
+        };
+        Ok(Post { id, input: encode(self)?, at: now, rescue_at })
+    }
+
+    /// Inputs are taken in this order.
+    pub(crate) fn sent_at(&self) -> (Timestamp, Timestamp) {
+        match self {
+            Self::Request(request) => (request.ticket.started_at(), request.ticket.received_at),
+            Self::Signal { signal, received_at } => (signal.at, *received_at),
+            Self::Command { at, .. } => (*at, *at),
+        }
+    }
+}
