@@ -138,7 +138,7 @@ pub trait Store: Send + Sync {
 
     /// The items of `stack/LogicalId`: more than one if stacks have had that name in turn.
     async fn named(&self, name: &str) -> PortResult<Vec<Item>>;
-    /// Every resource's item. It reads the whole table, so no function calls it on a schedule.
+    /// Every resource's item. No function calls it on a schedule.
     async fn all(&self) -> PortResult<Vec<Item>>;
 }
 

@@ -67,7 +67,11 @@ impl Dispatcher {
                 }
                 Ok(None) => return Ok(Dispatched::Woke(Vec::new())),
             };
-        let subscribers = self.ports.persist(|| self.ports.store.subscribers(&route.topic)).await?;
+        let mut subscribers = self.ports.persist(|| self.ports.store.subscribers(&route.topic)).await?;
+        if let Some(topic) = route.fallback_topic.as_ref().filter(|_| subscribers.is_empty()) {
+            subscribers = self.ports.persist(|| self.ports.store.subscribers(topic)).await?;
+            subscribers.truncate(1);
+        }
         if let SignalBody::Scale(request) = &route.body
             && subscribers.len() != 1
         {

@@ -108,8 +108,11 @@ impl Step<'_> {
             return Ok(());
         };
         let known = &incarnation.life.attributes;
-        let changed: Vec<_> =
-            outputs.iter().filter(|(name, value)| known.get(*name) != Some(value)).collect();
+        // `State` moves in normal use, and an output that is only now known has not changed.
+        let has_changed = |(name, value): &(&String, &String)| {
+            *name != "State" && known.get(*name).is_some_and(|known| !known.is_empty() && known != *value)
+        };
+        let changed: Vec<_> = outputs.iter().filter(has_changed).collect();
         if !is_requested && !changed.is_empty() {
             let mut message = changed.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
             if let Some(held) =

@@ -1,0 +1,64 @@
+//! Invoked by the two queues, and by `trueup drift`.
+
+use std::sync::Arc;
+
+use aws_lambda_events::sqs::SqsBatchResponse;
+use futures::future::join_all;
+use jiff::Timestamp;
+use lambda_runtime::Context;
+use serde::Deserialize;
+use serde_json::Value;
+use trueup::{Environment, Error, optional_setting, serve};
+use trueup_drivers::{AzureEndpoints, Cloud};
+use trueup_engine::functions::{Invocation, Reconciler, Stepped};
+use trueup_engine::operator::Inspect;
+use trueup_engine::ports::WakeUp;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), Error> {
+    let Environment { installation, config, ports, bounds } = Environment::load().await?;
+    let public = AzureEndpoints::default();
+    let azure = AzureEndpoints {
+        management: optional_setting("TRUEUP_AZURE_MANAGEMENT_URL").unwrap_or(public.management),
+        login: optional_setting("TRUEUP_AZURE_LOGIN_URL").unwrap_or(public.login),
+    };
+    let cloud = Cloud::new(&config, azure, bounds, Arc::new(trueup_aws::entropy))
+        .with_nat_boundary(optional_setting("TRUEUP_NAT_BOUNDARY_ARN"));
+    let reconciler = Reconciler { ports, installation, drivers: trueup_drivers::all(&cloud) };
+    serve(async |payload, context| {
+        Ok(match Inspect::deserialize(&payload) {
+            Ok(Inspect { inspect: key }) => serde_json::to_value(reconciler.inspect(&key).await)?,
+            Err(_) => serde_json::to_value(take_steps(&reconciler, &payload, &context).await?)?,
+        })
+    })
+    .await
+}
+
+/// Each message is read on its own, so that a malformed one costs only itself.
+async fn take_steps(
+    reconciler: &Reconciler,
+    batch: &Value,
+    context: &Context,
+) -> Result<SqsBatchResponse, Error> {
+    let deadline = Timestamp::try_from(context.deadline())?;
+    let messages = batch["Records"].as_array().map_or(&[][..], Vec::as_slice);
+    let steps = messages.iter().enumerate().map(|(index, message)| async move {
+        let Some(wake_up) =
+            message["body"].as_str().and_then(|body| serde_json::from_str::<WakeUp>(body).ok())
+        else {
+            tracing::error!(
+                message_id = message["messageId"].as_str(),
+                "dropping a message that is not a wake-up"
+            );
+            return None;
+        };
+        let invocation = Invocation { id: format!("{}/{index}", context.request_id), deadline };
+        match reconciler.step(&wake_up, &invocation).await {
+            Stepped::Interrupted(_) => message["messageId"].as_str().filter(|id| !id.is_empty()),
+            Stepped::Done | Stepped::Skipped => None,
+        }
+    });
+    let mut response = SqsBatchResponse::default();
+    join_all(steps).await.into_iter().flatten().for_each(|message_id| response.add_failure(message_id));
+    Ok(response)
+}

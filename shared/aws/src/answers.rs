@@ -1,0 +1,44 @@
+//! Answers CloudFormation, with a PUT to its presigned URL.
+
+use std::sync::OnceLock;
+
+use async_trait::async_trait;
+use reqwest::header::CONTENT_TYPE;
+use reqwest::redirect::Policy;
+use reqwest::{Client, StatusCode};
+use trueup_engine::cloudformation::AnswerUrl;
+use trueup_engine::ports::{Answers, PortError, PortResult};
+
+use crate::CALL_TIMEOUT;
+use crate::failure::root_cause;
+
+#[derive(Default)]
+pub struct PresignedPut {
+    client: OnceLock<PortResult<Client>>,
+}
+
+#[async_trait]
+impl Answers for PresignedPut {
+    async fn put(&self, url: &AnswerUrl, body: &str) -> PortResult<()> {
+        // A redirect would lead past the check on where answers may go.
+        let build =
+            || Client::builder().redirect(Policy::none()).timeout(CALL_TIMEOUT).build().map_err(unavailable);
+        let client = self.client.get_or_init(build).as_ref().map_err(Clone::clone)?;
+        // The signature may cover the content type, and then expects it empty.
+        let request = client.put(url.expose()).header(CONTENT_TYPE, "").body(body.to_owned());
+        let status = request.send().await.map_err(unavailable)?.status();
+        let message = format!("the response bucket replied {status}");
+        match status {
+            _ if status.is_success() => Ok(()),
+            StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS => {
+                Err(PortError::Unavailable(message))
+            }
+            _ if status.is_server_error() => Err(PortError::Unavailable(message)),
+            _ => Err(PortError::Refused(message)),
+        }
+    }
+}
+
+fn unavailable(error: reqwest::Error) -> PortError {
+    PortError::Unavailable(format!("cannot reach the response bucket: {}", root_cause(&error.without_url())))
+}

@@ -1,0 +1,118 @@
+//! How things are laid out in the table.
+//!
+//! | `pk` | `sk` | Holds |
+//! |---|---|---|
+//! | `resource` | `stack/LogicalId\|stack id` | The record, its inbox, lease and schedule |
+//! | `history\|stack/LogicalId` | time and number | One history entry |
+//! | `verdict\|request` | `-` | The answer to one request |
+//! | `claim\|name` | `-` | The resource that holds a cloud id or a scaling target |
+//! | `topic\|name` | the resource's `sk` | One subscription to events |
+//! | `settings` | `-` | Whether everything is paused |
+
+use std::collections::HashMap;
+
+use aws_sdk_dynamodb::types::AttributeValue;
+use jiff::Timestamp;
+use trueup_contract::text::shorten_uniquely;
+use trueup_engine::ResourceKey;
+use trueup_engine::ports::{PortError, PortResult};
+use trueup_engine::schedule::Schedule;
+use trueup_engine::store::{Due, FORMAT, Item, decode};
+
+pub type Attributes = HashMap<String, AttributeValue>;
+
+pub const RESOURCES: &str = "resource";
+pub const DUE_INDEX: &str = "due";
+/// The index's one partition. Only an item with something due is in it.
+pub const DUE_LANE: &str = "due";
+
+const MAX_PARTITION_KEY_BYTES: usize = 2048;
+
+pub fn text(value: impl Into<String>) -> AttributeValue {
+    AttributeValue::S(value.into())
+}
+
+pub fn number(value: impl ToString) -> AttributeValue {
+    AttributeValue::N(value.to_string())
+}
+
+pub fn millis(at: Timestamp) -> AttributeValue {
+    number(at.as_millisecond())
+}
+
+/// DynamoDB's time to live is in seconds.
+pub fn seconds(at: Timestamp) -> AttributeValue {
+    number(at.as_second())
+}
+
+pub fn partition(kind: &str, name: &str) -> String {
+    shorten_uniquely(&format!("{kind}|{name}"), MAX_PARTITION_KEY_BYTES)
+}
+
+pub fn key(pk: impl Into<String>, sk: impl Into<String>) -> Attributes {
+    Attributes::from([("pk".to_owned(), text(pk)), ("sk".to_owned(), text(sk))])
+}
+
+pub fn single_key(kind: &str, name: &str) -> Attributes {
+    key(partition(kind, name), "-")
+}
+
+pub fn sort_key(resource: &ResourceKey) -> String {
+    format!("{resource}|{}", resource.stack_id)
+}
+
+pub fn resource_key(resource: &ResourceKey) -> Attributes {
+    key(RESOURCES, sort_key(resource))
+}
+
+pub fn text_in<'a>(attributes: &'a Attributes, name: &str) -> Option<&'a str> {
+    attributes.get(name)?.as_s().ok().map(String::as_str)
+}
+
+pub fn number_in<N: std::str::FromStr>(attributes: &Attributes, name: &str) -> Option<N> {
+    attributes.get(name)?.as_n().ok()?.parse().ok()
+}
+
+/// Reads an attribute that holds a resource's sort key.
+pub fn resource_in(attributes: &Attributes, name: &str) -> PortResult<ResourceKey> {
+    let parse = || {
+        let (shown, stack_id) = text_in(attributes, name)?.split_once('|')?;
+        Some(ResourceKey { stack_id: stack_id.to_owned(), logical_id: shown.split_once('/')?.1.to_owned() })
+    };
+    parse().ok_or_else(|| PortError::Refused(format!("an item in the table has no readable {name}")))
+}
+
+pub fn refuse_newer(attributes: &Attributes) -> PortResult<()> {
+    match number_in::<u32>(attributes, "format") {
+        Some(format) if format > FORMAT => Err(PortError::NewerFormat),
+        _ => Ok(()),
+    }
+}
+
+pub fn due(attributes: &Attributes) -> PortResult<Due> {
+    let time = |name| Timestamp::from_millisecond(number_in(attributes, name)?).ok();
+    let schedule = Schedule {
+        urgent_at: time("urgent_at"),
+        check: text_in(attributes, "next_check").map(decode).transpose()?,
+        rescue_at: time("rescue_at"),
+    };
+    Ok(Due {
+        key: resource_in(attributes, "sk")?,
+        wake: number_in(attributes, "wake").unwrap_or(0),
+        schedule,
+    })
+}
+
+pub fn item(attributes: &Attributes) -> PortResult<Item> {
+    refuse_newer(attributes)?;
+    let Due { key, wake, schedule } = due(attributes)?;
+    let inbox = attributes.get("inbox").and_then(|inbox| inbox.as_m().ok()).into_iter().flatten();
+    Ok(Item {
+        key,
+        record: text_in(attributes, "record").map(str::to_owned),
+        inbox: inbox.map(|(id, input)| (id.clone(), input.as_s().cloned().unwrap_or_default())).collect(),
+        inputs: number_in(attributes, "inputs").unwrap_or(0),
+        wake,
+        schedule,
+    })
+}
