@@ -1,6 +1,6 @@
 //! Secret stores.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use futures::future::try_join_all;
@@ -14,7 +14,7 @@ use trueup_kinds::secrets::{Content, Entries, Version, secret_name};
 
 use super::marker::Markers;
 use super::reader::{Reader, refusal_as_finding};
-use super::vault::{Described, Vault, is_gone};
+use super::vault::{Vault, is_gone};
 use crate::{Cloud, Entropy};
 
 pub struct Stores {
@@ -33,16 +33,22 @@ impl Driver<SecretStore> for Stores {
         spec: &Spec,
         memory: &Memory,
     ) -> Result<Observed, CloudError> {
-        let secrets = memory.paths(spec).into_iter().map(|path| self.secret(subject, spec, memory, path));
+        let mut observed = self.observe_for_removal(subject, spec, memory).await?;
+        let values = (observed.secrets.iter_mut())
+            .map(|(path, live)| self.read_values(subject, spec, memory, path, live));
         let sources = spec.source_ids().into_iter().map(|id| self.source(id));
-        let (secrets, sources) = (try_join_all(secrets), try_join_all(sources));
-        let (marker, secrets, sources) =
-            try_join!(self.markers.tags(memory.store_name(&subject, spec)), secrets, sources)?;
-        Ok(Observed {
-            marker,
-            secrets: secrets.into_iter().flatten().collect(),
-            sources: sources.into_iter().collect(),
-        })
+        let (_, sources) = try_join!(try_join_all(values), try_join_all(sources))?;
+        Ok(Observed { sources: sources.into_iter().collect(), ..observed })
+    }
+
+    /// Reads no value.
+    async fn observe_for_removal(
+        &self,
+        subject: Subject<'_>,
+        spec: &Spec,
+        memory: &Memory,
+    ) -> Result<Observed, CloudError> {
+        self.describe(memory.store_name(&subject, spec), memory.paths(spec)).await
     }
 
     /// Names are unique, so nothing here can have a twin and no attempt needs a tag.
@@ -88,17 +94,13 @@ impl Driver<SecretStore> for Stores {
 
     async fn import(&self, store: &str) -> Result<Option<Value>, CloudError> {
         let prefix = secret_name(store, "");
-        let mut secrets = BTreeMap::new();
-        for name in self.vault.names(&prefix).await? {
-            if let Some(path) = name.strip_prefix(&prefix)
-                && let Some(described) = self.vault.describe(&name).await?
-            {
-                self.bounds.allow_secret(&name).map_err(CloudError::Refused)?;
-                let current = Ok(self.current(&described).await?);
-                secrets.insert(path.to_owned(), Live { current, ..described.live });
-            }
+        let names = self.vault.names(&prefix).await?;
+        let paths = names.iter().filter_map(|name| name.strip_prefix(&prefix)).map(str::to_owned);
+        let mut observed = self.describe(store, paths.collect()).await?;
+        for (path, live) in &mut observed.secrets {
+            self.bounds.allow_secret(&secret_name(store, path)).map_err(CloudError::Refused)?;
+            live.current = Ok(self.current(live).await?);
         }
-        let observed = Observed { marker: self.markers.tags(store).await?, secrets, ..Observed::default() };
         Ok(declaration_of(store, &observed))
     }
 }
@@ -114,41 +116,44 @@ impl Stores {
         }
     }
 
-    /// A value is read only if the secret is ours, or is being adopted within the bounds.
-    async fn secret(
+    async fn describe(&self, store: &str, paths: BTreeSet<String>) -> Result<Observed, CloudError> {
+        let secrets = try_join_all(paths.iter().map(|path| self.vault.describe(secret_name(store, path))));
+        let (marker, secrets) = try_join!(self.markers.tags(store), secrets)?;
+        let secrets = paths.into_iter().zip(secrets).filter_map(|(path, live)| Some((path, live?))).collect();
+        Ok(Observed { marker, secrets, ..Observed::default() })
+    }
+
+    /// Values are read only if the secret is ours, or is being adopted within the bounds.
+    async fn read_values(
         &self,
         subject: Subject<'_>,
         spec: &Spec,
         memory: &Memory,
-        path: String,
-    ) -> Result<Option<(String, Live)>, CloudError> {
-        let name = secret_name(memory.store_name(&subject, spec), &path);
-        let Some(described) = self.vault.describe(&name).await? else { return Ok(None) };
-        let is_ours = memory.holds(&subject, &path, &described.live);
-        if described.live.deleted_date.is_some() || !(is_ours || subject.adopting) {
-            return Ok(Some((path, described.live)));
+        path: &str,
+        live: &mut Live,
+    ) -> Result<(), CloudError> {
+        let name = secret_name(memory.store_name(&subject, spec), path);
+        let is_ours = memory.holds(&subject, path, live);
+        if live.deleted_date.is_some() || !(is_ours || subject.adopting) {
+            return Ok(());
         }
-        let current = match self.bounds.allow_secret(&name) {
+        live.current = match self.bounds.allow_secret(&name) {
             Err(why) if !is_ours => Err(why),
-            _ => refusal_as_finding(self.current(&described).await)?,
+            _ => refusal_as_finding(self.current(live).await)?,
         };
-        let mut live = Live { current, ..described.live };
-        if live.current.is_ok() {
-            for id in memory.versions_to_search(spec, &path, &live, subject.now) {
-                let read = self.vault.value(&live.arn, Some(&id)).await.map_err(CloudError::from);
-                let entries =
-                    refusal_as_finding(read)?.and_then(|found| found.version.content.entries(&name));
-                live.earlier.extend(entries.map(|entries| (id, entries)));
-            }
+        for id in memory.versions_to_search(spec, path, live, subject.now) {
+            let read = self.vault.value(&live.arn, Some(&id)).await.map_err(CloudError::from);
+            let entries = refusal_as_finding(read)?.and_then(|found| found.version.content.entries(&name));
+            live.earlier.extend(entries.map(|entries| (id, entries)));
         }
-        Ok(Some((path, live)))
+        Ok(())
     }
 
-    async fn current(&self, described: &Described) -> Result<Option<Version>, CloudError> {
-        if !described.has_value {
+    async fn current(&self, live: &Live) -> Result<Option<Version>, CloudError> {
+        if !live.has_value {
             return Ok(None);
         }
-        match self.vault.value(&described.live.arn, None).await {
+        match self.vault.value(&live.arn, None).await {
             // The two reads disagree, so one of them is behind.
             Err(failure) if is_gone(&failure) => Err(CloudError::not_yet(failure.error.to_string())),
             other => Ok(Some(other?.version)),

@@ -26,35 +26,30 @@ pub struct Vault {
     client: Lazy<Client>,
 }
 
-/// A secret whose value has not been read.
-pub struct Described {
-    pub live: Live,
-    pub has_value: bool,
-}
-
 impl Vault {
     pub fn new(cloud: &Cloud) -> Self {
         Self { client: cloud.client(Client::new) }
     }
 
-    pub async fn describe(&self, name: &str) -> Result<Option<Described>, CloudError> {
+    /// All about a secret but its value.
+    pub async fn describe(&self, name: String) -> Result<Option<Live>, CloudError> {
         const ACTION: &str = "DescribeSecret";
-        let reply = self.client.describe_secret().secret_id(name).send().await.called(ACTION);
+        let reply = self.client.describe_secret().secret_id(&name).send().await.called(ACTION);
         let Some(reply) = reply.unless(&[NOT_FOUND])? else { return Ok(None) };
         let stages = reply.version_ids_to_stages.unwrap_or_default();
         let tags = reply.tags.into_iter().flatten();
-        let live = Live {
+        Ok(Some(Live {
             arn: required(reply.arn, ACTION, "ARN")?,
             tags: tags.filter_map(|tag| Some((tag.key?, tag.value.unwrap_or_default()))).collect(),
             kms_key_id: reply.kms_key_id.filter(|id| !id.is_empty()),
             deleted_date: (reply.deleted_date)
                 .map(|date| Timestamp::from_second(date.secs()).unwrap_or_default()),
             is_rotated: reply.rotation_enabled == Some(true) || reply.owning_service.is_some(),
+            has_value: staged(&stages, "AWSCURRENT").is_some(),
             current: Err(format!("secret {name} was not read")),
             previous_version_id: staged(&stages, "AWSPREVIOUS"),
             earlier: BTreeMap::new(),
-        };
-        Ok(Some(Described { live, has_value: staged(&stages, "AWSCURRENT").is_some() }))
+        }))
     }
 
     /// A version, by default the current one.

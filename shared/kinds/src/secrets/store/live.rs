@@ -26,6 +26,8 @@ pub struct Live {
     pub deleted_date: Option<Timestamp>,
     /// Whether rotation or another service writes its value.
     pub is_rotated: bool,
+    /// Whether it is described as having a current version.
+    pub has_value: bool,
     /// The current version if it has one, or why that was not read.
     pub current: Result<Option<Version>, String>,
     pub previous_version_id: Option<String>,

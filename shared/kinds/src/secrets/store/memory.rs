@@ -115,6 +115,9 @@ impl Memory {
         let (Some(keys), Some(mut slot)) = (spec.secrets.get(path), self.slots.get(path).cloned()) else {
             return BTreeSet::new();
         };
+        if live.current.is_err() {
+            return BTreeSet::new();
+        }
         slot.catch_up(live, now);
         let entries = live.entries(path).unwrap_or_default();
         let generated = keys.iter().filter(|(_, entry)| matches!(entry, Entry::Generated { .. }));

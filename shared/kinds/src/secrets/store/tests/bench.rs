@@ -133,9 +133,18 @@ impl Bench {
         let current =
             if deleted_date.is_some() { Err("deleted".into()) } else { Ok(versions.last().cloned()) };
         let previous_version_id = versions.iter().rev().nth(1).map(|version| version.id.clone());
-        let (arn, earlier) = (path.to_owned(), BTreeMap::new());
-        let mut live =
-            Live { arn, tags, kms_key_id, deleted_date, is_rotated, current, previous_version_id, earlier };
+        let (arn, has_value, earlier) = (path.to_owned(), !versions.is_empty(), BTreeMap::new());
+        let mut live = Live {
+            arn,
+            tags,
+            kms_key_id,
+            deleted_date,
+            is_rotated,
+            has_value,
+            current,
+            previous_version_id,
+            earlier,
+        };
         let wanted =
             self.spec.as_ref().map(|spec| self.memory.versions_to_search(spec, path, &live, self.scene.now));
         for version in versions.iter().filter(|version| wanted.iter().flatten().any(|id| *id == version.id)) {
