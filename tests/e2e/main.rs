@@ -4,4 +4,8 @@
 
 pub mod harness;
 
+mod bad_input;
+mod by_schedule;
+mod sam_deploy;
 mod sandbox;
+mod virtual_cluster;

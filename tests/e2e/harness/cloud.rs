@@ -86,6 +86,30 @@ impl Cloud {
         Invocation { failed: reply.function_error().is_some(), payload: payload.unwrap_or_default() }
     }
 
+    /// Sends a request as CloudFormation would, with a `ResponseURL` that ends in `token`.
+    pub async fn begin_request(&self, token: &str, mut request: Value) {
+        request["ResponseURL"] = json!(self.response_url(token));
+        let invocation = self.invoke("CustomResourceFunction", &request).await;
+        assert!(!invocation.failed, "{invocation:?}");
+    }
+
+    pub async fn await_answer(&self, token: &str) -> Value {
+        let answer = async || self.answers().into_iter().find(|answer| answer.token == token);
+        eventually(&format!("the answer to {token}"), answer).await.body
+    }
+
+    pub async fn request(&self, token: &str, request: Value) -> Value {
+        self.begin_request(token, request).await;
+        self.await_answer(token).await
+    }
+
+    /// The body of the first queue message that `custom-resource` has tried to send about a stack.
+    pub async fn first_wake_up(&self, stack: &str) -> String {
+        let sends = Filter::service("sqs").by("trueup-custom-resource").containing(stack);
+        let send = eventually("a wake-up", async || self.calls(&sends).into_iter().next()).await;
+        send.json()["Entries"][0]["MessageBody"].as_str().unwrap().to_owned()
+    }
+
     /// Puts an event on the default bus and gives its id. The source may be one of AWS's own.
     pub async fn put_event(&self, source: &str, detail_type: &str, detail: &Value) -> String {
         let entry = PutEventsRequestEntry::builder().source(source).detail_type(detail_type);
