@@ -1,9 +1,105 @@
 //! EMR on EC2.
 
-use trueup_contract::erased::AnyDriver;
+mod api;
+mod look;
+mod reply;
+mod request;
+mod write;
 
+use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
+use trueup_contract::erased::{self, AnyDriver};
+use trueup_contract::{Attempt, CloudError, Driver, Listed, Subject};
+use trueup_kinds::emr::{Action, EmrCapacity, EmrCluster, Need, Note, Observed, Reads, capacity, cluster};
+
+use self::api::Emr;
 use crate::Cloud;
 
-pub(crate) fn drivers(_cloud: &Cloud) -> Vec<Box<dyn AnyDriver>> {
-    Vec::new()
+/// `DescribeCluster` allows a burst of ten, and others need some of it.
+const DESCRIBES_AT_ONCE: usize = 4;
+
+pub(crate) fn drivers(cloud: &Cloud) -> Vec<Box<dyn AnyDriver>> {
+    vec![erased::driver::<EmrCluster>(Emr::new(cloud)), erased::driver::<EmrCapacity>(Emr::new(cloud))]
+}
+
+#[async_trait]
+impl Driver<EmrCluster> for Emr {
+    async fn observe(
+        &self,
+        subject: Subject<'_>,
+        spec: &cluster::Spec,
+        memory: &cluster::Memory,
+    ) -> Result<Observed, CloudError> {
+        let reads = memory.reads(&subject, spec);
+        let search = async {
+            match subject.search_since.filter(|_| reads.searches) {
+                Some(since) => self.namesakes(spec.name(), since, memory.id()).await,
+                None => Ok(Vec::new()),
+            }
+        };
+        let look = self.look(&reads, |observed| memory.suspects_managed_scaling(observed));
+        let (observed, namesakes) = futures::try_join!(look, search)?;
+        Ok(Observed { namesakes, ..observed })
+    }
+
+    async fn apply(
+        &self,
+        subject: Subject<'_>,
+        _spec: &cluster::Spec,
+        action: Action,
+        attempt: &Attempt,
+    ) -> Result<Vec<Note>, CloudError> {
+        self.write(action, subject, attempt).await
+    }
+
+    /// EMR lists clusters without their tags, so each takes a call of its own.
+    async fn list(&self) -> Result<Vec<Listed>, CloudError> {
+        let ids = self.patiently(|| self.active_cluster_ids()).await?;
+        let describe = |id: String| async move { self.patiently(|| self.describe(&id)).await };
+        let clusters: Vec<_> =
+            stream::iter(ids).map(describe).buffered(DESCRIBES_AT_ONCE).try_collect().await?;
+        let listed = clusters.into_iter().flatten().map(|live| Listed {
+            name: live.name().to_owned(),
+            cloud_id: live.id,
+            state: live.state,
+            tags: live.tags,
+        });
+        Ok(listed.collect())
+    }
+
+    async fn import(&self, cloud_id: &str) -> Result<Option<Value>, CloudError> {
+        let reads = Reads {
+            cluster_id: Some(cloud_id.to_owned()),
+            managed_scaling: Need::IfOffered,
+            auto_termination: Need::IfOffered,
+            ..Reads::default()
+        };
+        let observed = self.patiently(|| self.look(&reads, |_| false)).await?;
+        let Some(live) = observed.cluster.as_ref().filter(|live| !live.is_leaving()) else { return Ok(None) };
+        let bootstrap_actions = self.patiently(|| self.bootstrap_actions(cloud_id)).await?;
+        Ok(Some(cluster::properties(live, &observed, bootstrap_actions)))
+    }
+}
+
+#[async_trait]
+impl Driver<EmrCapacity> for Emr {
+    async fn observe(
+        &self,
+        _subject: Subject<'_>,
+        spec: &capacity::Spec,
+        memory: &capacity::Memory,
+    ) -> Result<Observed, CloudError> {
+        self.look(&memory.reads(spec), |observed| memory.suspects_managed_scaling(observed)).await
+    }
+
+    async fn apply(
+        &self,
+        subject: Subject<'_>,
+        _spec: &capacity::Spec,
+        action: Action,
+        attempt: &Attempt,
+    ) -> Result<Vec<Note>, CloudError> {
+        self.write(action, subject, attempt).await
+    }
 }

@@ -1,0 +1,243 @@
+//! Changes a cluster.
+
+use aws_sdk_emr::types::{InstanceGroupModifyConfig, Tag};
+use serde_json::Value;
+use trueup_contract::tags::TagEdit;
+use trueup_contract::{Attempt, CloudError, Subject, Tags};
+use trueup_kinds::emr::cluster::how_to_lift_protection;
+use trueup_kinds::emr::{Action, Call, FleetEdit, Form, Note, Setting, passwords};
+
+use super::api::Emr;
+use super::look::is_unknown_cluster;
+use super::request;
+use crate::sdk::{Called, Failure, required};
+
+/// How EMR says that a cluster is in the wrong state for a change. The next look
+/// shows what became of it.
+const WRONG_STATE: [&str; 2] = ["may only be modified when", "may not be modified"];
+
+impl Emr {
+    pub(super) async fn write(
+        &self,
+        action: Action,
+        subject: Subject<'_>,
+        attempt: &Attempt,
+    ) -> Result<Vec<Note>, CloudError> {
+        let Action { cluster_id, mut call, mut notes } = action;
+        let secrets = self.resolve(&mut call).await?;
+        let learnt = self.send(&cluster_id, call, subject, attempt).await.map_err(|error| {
+            let error = match error {
+                CloudError::Refused(why) if WRONG_STATE.iter().any(|sign| why.contains(sign)) => {
+                    CloudError::not_yet(why)
+                }
+                other => other,
+            };
+            error.map_message(|message| {
+                secrets.iter().fold(message, |message, secret| message.replace(secret, "****"))
+            })
+        })?;
+        notes.extend(learnt);
+        Ok(notes)
+    }
+
+    /// Puts in the passwords that are kept in Secrets Manager, and gives them for blanking out.
+    async fn resolve(&self, call: &mut Call) -> Result<Vec<String>, CloudError> {
+        let documents: Vec<&mut Value> = match call {
+            Call::Launch(properties) => vec![properties],
+            Call::AddPools(_, pools) => pools.iter_mut().map(|(_, settings)| settings).collect(),
+            Call::ModifyFleet(edit) => edit.settings.values_mut().collect(),
+            _ => Vec::new(),
+        };
+        let mut secrets = Vec::new();
+        for document in documents {
+            for password in passwords(document) {
+                let (Some(source), Some(place)) =
+                    (password.text.source(), document.pointer_mut(&password.pointer))
+                else {
+                    continue;
+                };
+                // Whatever became of the read, nothing has been sent to EMR.
+                let secret = self.secrets.read(source).await.map_err(|error| match error {
+                    CloudError::Refused(why) => CloudError::Refused(format!("{}: {why}", password.path)),
+                    other => CloudError::not_yet(other.to_string()),
+                })?;
+                *place = secret.as_str().into();
+                secrets.push(secret);
+            }
+        }
+        secrets.retain(|secret| !secret.is_empty());
+        Ok(secrets)
+    }
+
+    async fn send(
+        &self,
+        id: &str,
+        call: Call,
+        subject: Subject<'_>,
+        attempt: &Attempt,
+    ) -> Result<Vec<Note>, CloudError> {
+        match call {
+            Call::Launch(properties) => {
+                let tags = subject.wanted_tags().into_iter().chain([attempt.tag()]).collect();
+                let call =
+                    request::launch(self.client.run_job_flow(), &properties).set_tags(Some(tag_list(tags)));
+                let id =
+                    required(call.send().await.called("RunJobFlow")?.job_flow_id, "RunJobFlow", "JobFlowId")?;
+                return Ok(vec![Note::Launched { id }]);
+            }
+            Call::AddPools(form, pools) => return self.add_pools(id, form, pools).await,
+            Call::Terminate => self.terminate(id).await?,
+            Call::Tag(edit) => self.tag(id, edit).await?,
+            Call::ResizeGroups(counts) => self.resize_groups(id, counts).await?,
+            Call::ModifyFleet(edit) => self.modify_fleet(id, edit).await?,
+            Call::Set(setting, Value::Null) => self.remove_policy(id, setting).await?,
+            Call::Set(setting, value) => self.set(id, setting, &value).await?,
+            Call::MoveMinimum(policy) => self.set(id, Setting::ManagedScaling, &policy).await?,
+        }
+        Ok(Vec::new())
+    }
+
+    async fn add_pools(
+        &self,
+        id: &str,
+        form: Form,
+        pools: Vec<(String, Value)>,
+    ) -> Result<Vec<Note>, CloudError> {
+        let (fields, settings): (Vec<_>, Vec<_>) = pools.into_iter().unzip();
+        let ids = match form {
+            Form::Group => {
+                let groups = settings.iter().map(request::group).collect();
+                let call =
+                    self.client.add_instance_groups().job_flow_id(id).set_instance_groups(Some(groups));
+                let ids = call.send().await.called("AddInstanceGroups")?.instance_group_ids;
+                required(ids, "AddInstanceGroups", "InstanceGroupIds")?
+            }
+            Form::Fleet => {
+                let call = self
+                    .client
+                    .add_instance_fleet()
+                    .cluster_id(id)
+                    .set_instance_fleet(settings.first().map(request::fleet));
+                let id = call.send().await.called("AddInstanceFleet")?.instance_fleet_id;
+                vec![required(id, "AddInstanceFleet", "InstanceFleetId")?]
+            }
+        };
+        Ok(fields.into_iter().zip(ids).map(|(field, id)| Note::Added { field, id }).collect())
+    }
+
+    async fn terminate(&self, id: &str) -> Result<(), CloudError> {
+        match self.client.terminate_job_flows().job_flow_ids(id).send().await.called("TerminateJobFlows") {
+            Err(failure) if failure.mentions("protect") => {
+                Err(CloudError::Refused(how_to_lift_protection(id)))
+            }
+            Err(failure) if !is_unknown_cluster(&failure) => Err(failure.error),
+            _ => Ok(()),
+        }
+    }
+
+    async fn tag(&self, id: &str, edit: TagEdit) -> Result<(), Failure> {
+        match edit {
+            TagEdit::Set(tags) => {
+                let call = self.client.add_tags().resource_id(id).set_tags(Some(tag_list(tags)));
+                call.send().await.called("AddTags").map(drop)
+            }
+            TagEdit::Remove(keys) => {
+                let call = self.client.remove_tags().resource_id(id).set_tag_keys(Some(keys));
+                call.send().await.called("RemoveTags").map(drop)
+            }
+        }
+    }
+
+    async fn resize_groups(&self, id: &str, counts: Vec<(String, u32)>) -> Result<(), Failure> {
+        let groups = counts.into_iter().map(|(group_id, count)| {
+            InstanceGroupModifyConfig::builder()
+                .instance_group_id(group_id)
+                .set_instance_count(count.try_into().ok())
+                .build()
+        });
+        let call =
+            self.client.modify_instance_groups().cluster_id(id).set_instance_groups(Some(groups.collect()));
+        call.send().await.called("ModifyInstanceGroups").map(drop)
+    }
+
+    async fn modify_fleet(&self, id: &str, edit: FleetEdit) -> Result<(), Failure> {
+        let mut settings = Value::Object(edit.settings);
+        edit.targets.write(Form::Fleet, &mut settings);
+        let call = self
+            .client
+            .modify_instance_fleet()
+            .cluster_id(id)
+            .instance_fleet(request::fleet_edit(edit.id, &settings));
+        call.send().await.called("ModifyInstanceFleet").map(drop)
+    }
+
+    async fn set(&self, id: &str, setting: Setting, value: &Value) -> Result<(), Failure> {
+        let (emr, is_on) = (&self.client, *value == true);
+        match setting {
+            Setting::StepConcurrency => {
+                let call =
+                    emr.modify_cluster().cluster_id(id).set_step_concurrency_level(request::integer(value));
+                call.send().await.called("ModifyCluster").map(drop)
+            }
+            Setting::VisibleToAllUsers => {
+                let call = emr.set_visible_to_all_users().job_flow_ids(id).visible_to_all_users(is_on);
+                call.send().await.called("SetVisibleToAllUsers").map(drop)
+            }
+            Setting::TerminationProtection => {
+                let call = emr.set_termination_protection().job_flow_ids(id).termination_protected(is_on);
+                call.send().await.called("SetTerminationProtection").map(drop)
+            }
+            Setting::KeepAlive => {
+                let call = emr.set_keep_job_flow_alive_when_no_steps().job_flow_ids(id);
+                let call = call.keep_job_flow_alive_when_no_steps(is_on);
+                call.send().await.called("SetKeepJobFlowAliveWhenNoSteps").map(drop)
+            }
+            Setting::UnhealthyNodeReplacement => {
+                let call =
+                    emr.set_unhealthy_node_replacement().job_flow_ids(id).unhealthy_node_replacement(is_on);
+                call.send().await.called("SetUnhealthyNodeReplacement").map(drop)
+            }
+            Setting::AutoTermination => {
+                let call = emr.put_auto_termination_policy().cluster_id(id);
+                let call = call.auto_termination_policy(request::auto_termination(value));
+                call.send().await.called("PutAutoTerminationPolicy").map(drop)
+            }
+            Setting::ManagedScaling => {
+                let call = emr.put_managed_scaling_policy().cluster_id(id);
+                let call = call.managed_scaling_policy(request::managed_scaling(value));
+                call.send().await.called("PutManagedScalingPolicy").map(drop)
+            }
+            Setting::AutoScaling { group_id } => {
+                let call = emr.put_auto_scaling_policy().cluster_id(id).instance_group_id(group_id);
+                let call = call.auto_scaling_policy(request::auto_scaling(value));
+                call.send().await.called("PutAutoScalingPolicy").map(drop)
+            }
+        }
+    }
+
+    async fn remove_policy(&self, id: &str, policy: Setting) -> Result<(), CloudError> {
+        match policy {
+            Setting::AutoTermination => {
+                let call = self.client.remove_auto_termination_policy().cluster_id(id);
+                call.send().await.called("RemoveAutoTerminationPolicy")?;
+            }
+            Setting::ManagedScaling => {
+                let call = self.client.remove_managed_scaling_policy().cluster_id(id);
+                call.send().await.called("RemoveManagedScalingPolicy")?;
+            }
+            Setting::AutoScaling { group_id } => {
+                let call =
+                    self.client.remove_auto_scaling_policy().cluster_id(id).instance_group_id(group_id);
+                call.send().await.called("RemoveAutoScalingPolicy")?;
+            }
+            switch => {
+                return Err(CloudError::Refused(format!("{switch:?} is not a policy, and cannot be removed")));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn tag_list(tags: Tags) -> Vec<Tag> {
+    tags.into_iter().map(|(key, value)| Tag::builder().key(key).value(value).build()).collect()
+}

@@ -1,0 +1,203 @@
+//! Custom::EmrCapacity: scaling for a cluster that something else created.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use trueup_contract::properties::{Field, Problems, Shape, TextRule};
+use trueup_contract::{
+    Attributes, Bounds, Condition, Difference, Kind, Plan, Profile, Removal, Situation, Tags,
+};
+
+use super::route::News;
+use super::scaling::slot::{self, Owner, Slot};
+use super::scaling::{Course, Rule, Steering, reject_all, rule, steer};
+use super::watch::Watch;
+use super::{Action, Form, LivePool, Need, Note, Observed, Reads, Role, earliest, is_cluster_id, is_default};
+
+pub struct EmrCapacity;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Spec {
+    cluster_id: String,
+    scaling: Vec<Rule>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    /// Both are set once the cluster has been seen.
+    cluster_id: Option<String>,
+    form: Option<Form>,
+    #[serde(skip_serializing_if = "is_default")]
+    steering: Steering,
+    #[serde(skip_serializing_if = "is_default")]
+    watch: Watch,
+    /// Why the cluster ended, and whether it ran its course. That costs no further calls.
+    #[serde(skip_serializing_if = "is_default")]
+    ending: Option<(String, bool)>,
+}
+
+impl Memory {
+    /// The calls that the next look makes.
+    pub fn reads(&self, spec: &Spec) -> Reads {
+        let steers_policy =
+            spec.scaling.iter().any(|rule| rule.target.eq_ignore_ascii_case(slot::MANAGED_SCALING));
+        let may_be_managed = self.steering.up_since.is_none() || self.steering.is_managed;
+        Reads {
+            cluster_id: self
+                .ending
+                .is_none()
+                .then(|| self.cluster_id.as_ref().unwrap_or(&spec.cluster_id).clone()),
+            form: self.form,
+            managed_scaling: match (steers_policy, may_be_managed) {
+                (true, _) => Need::Yes,
+                (false, true) => Need::IfOffered,
+                (false, false) => Need::No,
+            },
+            alarms: rule::alarm_names(&spec.scaling),
+            ..Reads::default()
+        }
+    }
+
+    /// Whether a look that did not ask for a managed scaling policy now has cause to.
+    pub fn suspects_managed_scaling(&self, observed: &Observed) -> bool {
+        self.steering.is_surprised_by(observed)
+    }
+}
+
+impl Kind for EmrCapacity {
+    const PROFILE: Profile = Profile::guest("Custom::EmrCapacity", &["DriftPolicy", "DriftInterval"]);
+
+    type Spec = Spec;
+    type Memory = Memory;
+    type Observed = Observed;
+    type Action = Action;
+    type Receipt = Vec<Note>;
+
+    fn fields() -> Vec<Field> {
+        let id = TextRule::checked(1, 256, |id| {
+            is_cluster_id(id)
+                .then_some(())
+                .ok_or_else(|| "is not a cluster's id; give one such as j-2AXXXXXXGAPLF".to_owned())
+        });
+        let capacity = Field::new("Capacity", rule::units()).required().about("The declared count.");
+        vec![
+            Field::new("ClusterId", Shape::Text(id))
+                .required()
+                .replaces()
+                .about("The cluster to scale. Changing it leaves the former cluster as it is."),
+            rule::field(vec![capacity]).required(),
+        ]
+    }
+
+    fn check(spec: &Spec, _tags: &Tags, _bounds: &Bounds, problems: &mut Problems) {
+        rule::check(&spec.scaling, problems);
+        for (index, rule) in spec.scaling.iter().enumerate() {
+            if spec.scaling[..index].iter().any(|earlier| earlier.target == rule.target) {
+                problems.add(
+                    format!("Scaling[{index}].Target"),
+                    format!("{} is given twice; remove one", rule.target),
+                );
+            }
+        }
+    }
+
+    fn plan(situation: Situation<'_, Self>) -> Plan<Memory, Action> {
+        let mut plan = Plan::new(situation.memory.clone(), Condition::Ready);
+        let Situation { spec, observed, signals, subject, .. } = &situation;
+        plan.condition = condition(&situation, &mut plan);
+        if plan.outcomes.is_empty()
+            && let Condition::Working { on: why, .. } | Condition::Finished(why) | Condition::Missing(why) =
+                &plan.condition
+        {
+            plan.outcomes = reject_all(signals, why);
+        }
+        if !matches!(plan.condition, Condition::Missing(_)) {
+            let id = plan.memory.cluster_id.clone().unwrap_or_else(|| spec.cluster_id.clone());
+            plan.attributes = Some(Attributes::from([("ClusterId".to_owned(), id.clone())]));
+            plan.cloud_id = Some(id);
+        }
+        plan.wake_at = earliest([plan.wake_at, plan.memory.watch.follow_up(observed, signals, subject.now)]);
+        let mut reads = plan.memory.reads(spec);
+        if plan.memory.suspects_managed_scaling(observed) {
+            reads.managed_scaling = Need::IfOffered;
+        }
+        plan.check_cost = reads.cost();
+        plan
+    }
+
+    /// The cluster keeps running at the size that it has.
+    fn plan_removal(situation: Situation<'_, Self>, _removal: Removal) -> Plan<Memory, Action> {
+        let outcomes = reject_all(situation.signals, "the resource is being deleted");
+        Plan { outcomes, ..Plan::new(situation.memory, Condition::Absent) }
+    }
+
+    fn remember(memory: &mut Memory, notes: Vec<Note>, now: Timestamp) {
+        notes.iter().for_each(|note| memory.steering.remember(note, now));
+    }
+
+    fn merge(action: &mut Action, other: Action) -> Option<Action> {
+        action.absorb(other)
+    }
+}
+
+/// Says how the cluster stands, and plans its capacity if it is alive.
+fn condition(situation: &Situation<'_, EmrCapacity>, plan: &mut Plan<Memory, Action>) -> Condition {
+    let Situation { spec, observed, .. } = situation;
+    if let Some(former) = plan.memory.cluster_id.clone().filter(|id| *id != spec.cluster_id) {
+        plan.changes.push(Difference::new("ClusterId", former, &spec.cluster_id).replacing());
+        plan.outcomes = reject_all(situation.signals, "the resource is moving to another cluster");
+        return Condition::Ready;
+    }
+    let ending = observed.cluster.as_ref().filter(|cluster| cluster.is_leaving()).map(|cluster| {
+        let ending = (cluster.describe(), cluster.ran_its_course() && plan.memory.cluster_id.is_some());
+        plan.memory.ending =
+            (cluster.has_ended() && plan.memory.cluster_id.is_some()).then(|| ending.clone());
+        ending
+    });
+    let cluster = match (ending.or(plan.memory.ending.clone()), &observed.cluster) {
+        (Some((why, true)), _) => return Condition::Finished(why),
+        (Some((why, false)), _) => return Condition::Missing(why),
+        (None, None) => return Condition::Missing(format!("cluster {} does not exist", spec.cluster_id)),
+        (None, Some(cluster)) => cluster,
+    };
+    (plan.memory.cluster_id, plan.memory.form) = (Some(cluster.id.clone()), Some(cluster.form));
+    let Some(pools) = &observed.pools else {
+        return Condition::working(format!("the nodes of cluster {} are not listed yet", cluster.id));
+    };
+
+    let mut steering = std::mem::take(&mut plan.memory.steering);
+    steering.is_managed = !observed.managed_scaling.is_null();
+    if let Some(core) = pools.iter().find(|pool| pool.role == Role::Core) {
+        steering
+            .replication
+            .get_or_insert_with(|| slot::replication(&cluster.settings, &core.settings, core.requested));
+    }
+    let owner = |pool: &LivePool| match (steering.is_managed, pool.has_scaling_policy()) {
+        (true, _) => Owner::ManagedScaling,
+        (_, true) => Owner::AutoScaling,
+        _ => Owner::Others,
+    };
+    let minimum = slot::minimum_as_pool(&observed.managed_scaling, pools);
+    let slots: Vec<_> = (pools.iter().filter(|pool| !pool.has_ended()))
+        .map(|pool| Slot::of_live(pool, owner(pool)))
+        .chain(minimum.as_ref().map(|minimum| Slot::of_policy(&minimum.settings, Some(minimum))))
+        .collect();
+    let course = Course {
+        rules: &spec.scaling,
+        slots: &slots,
+        observed,
+        replication: steering.replication.unwrap_or(1),
+        signals: situation.signals,
+        occasion: situation.occasion,
+        now: situation.subject.now,
+    };
+    steer(&course, &mut steering, plan);
+    plan.topics.extend(News::of_interest(cluster, steering.is_managed));
+    plan.memory.steering = steering;
+    if cluster.is_up() {
+        Condition::Ready
+    } else {
+        Condition::Working { on: cluster.describe(), announced: true }
+    }
+}

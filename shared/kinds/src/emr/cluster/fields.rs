@@ -1,0 +1,180 @@
+//! The cluster-wide properties of AWS::EMR::Cluster.
+
+use trueup_contract::properties::{Field, Shape, TextRule};
+
+use super::pool_fields;
+use crate::emr::scaling::rule::{self, units};
+use crate::secrets::SecretText;
+
+/// The longest text that EMR takes anywhere.
+const MAX_TEXT: usize = 10_280;
+const MAX_ITEMS: usize = 256;
+
+pub fn name() -> Shape {
+    Shape::text(1, 256)
+}
+
+pub fn long_text() -> Shape {
+    Shape::text(1, MAX_TEXT)
+}
+
+pub fn whole(min: i64) -> Shape {
+    Shape::integer(min, i32::MAX.into())
+}
+
+pub fn list_of(fields: Vec<Field>) -> Shape {
+    Shape::list(Shape::Object(fields), MAX_ITEMS)
+}
+
+fn any_text() -> Shape {
+    Shape::text(0, MAX_TEXT)
+}
+
+fn arguments() -> Field {
+    Field::new("Args", Shape::list(any_text(), 1000)).secret()
+}
+
+fn keyed(value: Shape) -> Shape {
+    Shape::map(TextRule::sized(1, 1024), value, 1000)
+}
+
+pub fn configurations() -> Shape {
+    list_of(vec![
+        Field::new("Classification", name()),
+        Field::new("ConfigurationProperties", keyed(SecretText::shape(MAX_TEXT))).secret(),
+        Field::new("Configurations", Shape::Recursive(configurations)),
+    ])
+}
+
+pub fn all() -> Vec<Field> {
+    let fixed = fixed().into_iter().map(Field::replaces);
+    let (required, optional): (Vec<_>, Vec<_>) = fixed.chain(in_place()).partition(|field| field.required);
+    required.into_iter().chain(optional).collect()
+}
+
+fn in_place() -> Vec<Field> {
+    let idle_timeout =
+        Field::new("IdleTimeout", Shape::integer(60, 604_800)).default(3600).about("In seconds.");
+    vec![
+        Field::new("Instances", Shape::Object(pool_fields::instances()))
+            .required()
+            .about("The nodes and their network."),
+        rule::field(Vec::new()),
+        Field::new("AutoTerminationPolicy", Shape::Object(vec![idle_timeout]))
+            .about("Ends the cluster when it has been idle. It is then finished, and not relaunched."),
+        Field::new("ManagedScalingPolicy", managed_scaling())
+            .about("Lets EMR size the core and task nodes. trueup then leaves their counts alone."),
+        Field::new("StepConcurrencyLevel", Shape::integer(1, 256)).about("How many steps run at once."),
+        Field::new("VisibleToAllUsers", Shape::Boolean).about("Passed on, though EMR no longer acts on it."),
+    ]
+}
+
+pub fn fixed() -> Vec<Field> {
+    let scale_down = Shape::Choice(&["TERMINATE_AT_INSTANCE_HOUR", "TERMINATE_AT_TASK_COMPLETION"]);
+    vec![
+        Field::new("Name", name()).required().about("The cluster's name."),
+        Field::new("JobFlowRole", long_text()).required().about("The nodes' instance profile."),
+        Field::new("ServiceRole", long_text()).required().about("The role that EMR itself assumes."),
+        Field::new("AdditionalInfo", Shape::Json).secret().about("JSON that selects further features."),
+        Field::new("Applications", applications()).about("What to install, such as Spark."),
+        Field::new("AutoScalingRole", long_text()).about("The role for groups' automatic scaling policies."),
+        Field::new("BootstrapActions", bootstrap_actions())
+            .about("Scripts that each node runs as it starts."),
+        Field::new("Configurations", configurations())
+            .about("Application settings. A value can be {From: {SecretId, Key}}."),
+        Field::new("CustomAmiId", name()).about("The nodes' machine image."),
+        Field::new("EbsRootVolumeIops", whole(1)).about("The root volume's IOPS."),
+        Field::new("EbsRootVolumeSize", whole(1)).about("The root volume's size in GiB."),
+        Field::new("EbsRootVolumeThroughput", whole(1)).about("The root volume's throughput in MiB/s."),
+        Field::new("KerberosAttributes", kerberos())
+            .about("Kerberos settings. A password can be {From: {SecretId, Key}}."),
+        Field::new("LogEncryptionKmsKeyId", long_text()).about("The KMS key that encrypts the logs."),
+        Field::new("LogUri", long_text()).about("Where in S3 the logs go."),
+        Field::new("MonitoringConfiguration", monitoring()).about("Sends logs to CloudWatch."),
+        Field::new("OSReleaseLabel", name()).about("The Amazon Linux release."),
+        Field::new("PlacementGroupConfigs", placement_groups()).about("EC2 placement groups, by role."),
+        Field::new("ReleaseLabel", name()).about("The EMR release, such as emr-7.9.0."),
+        Field::new("ScaleDownBehavior", scale_down).about("When a node that is no longer wanted ends."),
+        Field::new("SecurityConfiguration", long_text()).about("The name of a security configuration."),
+        Field::new("SessionEnabled", Shape::Boolean).about("Whether Spark Connect sessions are allowed."),
+        Field::new("Steps", steps()).about("Work that runs once, at launch."),
+    ]
+}
+
+fn applications() -> Shape {
+    list_of(vec![
+        Field::new("Name", name()),
+        Field::new("Version", name()),
+        arguments(),
+        Field::new("AdditionalInfo", keyed(any_text())).secret(),
+    ])
+}
+
+fn bootstrap_actions() -> Shape {
+    let script = vec![Field::new("Path", long_text()).required(), arguments()];
+    list_of(vec![
+        Field::new("Name", name()).required(),
+        Field::new("ScriptBootstrapAction", Shape::Object(script)).required(),
+    ])
+}
+
+fn kerberos() -> Shape {
+    let password = |name| Field::new(name, SecretText::shape(256)).secret();
+    Shape::Object(vec![
+        Field::new("Realm", name()).required(),
+        password("KdcAdminPassword").required(),
+        password("CrossRealmTrustPrincipalPassword"),
+        Field::new("ADDomainJoinUser", name()),
+        password("ADDomainJoinPassword"),
+    ])
+}
+
+fn managed_scaling() -> Shape {
+    let limits = vec![
+        Field::new("UnitType", Shape::Choice(&["InstanceFleetUnits", "Instances", "VCPU"])).required(),
+        Field::new("MinimumCapacityUnits", units()).required(),
+        Field::new("MaximumCapacityUnits", units()).required(),
+        Field::new("MaximumOnDemandCapacityUnits", units()),
+        Field::new("MaximumCoreCapacityUnits", units()),
+    ];
+    Shape::Object(vec![
+        Field::new("ComputeLimits", Shape::Object(limits)).required(),
+        Field::new("ScalingStrategy", Shape::Choice(&["ADVANCED", "DEFAULT"])),
+        Field::new("UtilizationPerformanceIndex", Shape::integer(1, 100)),
+    ])
+}
+
+fn monitoring() -> Shape {
+    let logs = vec![
+        Field::new("Enabled", Shape::Boolean).required(),
+        Field::new("EncryptionKeyArn", long_text()),
+        Field::new("LogGroupName", long_text()),
+        Field::new("LogStreamNamePrefix", long_text()),
+        Field::new("LogTypes", keyed(Shape::list(name(), MAX_ITEMS))),
+    ];
+    Shape::Object(vec![Field::new("CloudWatchLogConfiguration", Shape::Object(logs))])
+}
+
+fn placement_groups() -> Shape {
+    list_of(vec![
+        Field::new("InstanceRole", pool_fields::role()).required(),
+        Field::new("PlacementStrategy", Shape::Choice(&["SPREAD", "PARTITION", "CLUSTER", "NONE"])),
+    ])
+}
+
+fn steps() -> Shape {
+    let on_failure =
+        Shape::Choice(&["CANCEL_AND_WAIT", "CONTINUE", "TERMINATE_CLUSTER", "TERMINATE_JOB_FLOW"]);
+    let property = vec![Field::new("Key", long_text()), Field::new("Value", any_text())];
+    let jar = vec![
+        Field::new("Jar", long_text()).required(),
+        Field::new("MainClass", long_text()),
+        arguments(),
+        Field::new("StepProperties", list_of(property)).secret(),
+    ];
+    list_of(vec![
+        Field::new("Name", name()).required(),
+        Field::new("ActionOnFailure", on_failure),
+        Field::new("HadoopJarStep", Shape::Object(jar)).required(),
+    ])
+}

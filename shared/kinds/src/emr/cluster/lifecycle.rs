@@ -1,0 +1,210 @@
+//! Plans a cluster by the stage that it is in: not launched, alive, or ended.
+
+use serde_json::Value;
+use trueup_contract::{Attributes, Change, Condition, Difference, Kind, Occasion, Plan, Situation, Subject};
+
+use super::settings::{self, PROTECTION};
+use super::spec::{Pool, Spec, minimum_slot};
+use super::upkeep::{self, Scene};
+use super::{EmrCluster, Ending, Fate, Memory, fixed, removal};
+use crate::emr::route::News;
+use crate::emr::scaling::{reject_all, steer};
+use crate::emr::{Action, Call, Form, LiveCluster, Need, Observed, Role, earliest};
+
+/// A plan whose memory is still being worked on.
+pub type Draft = Plan<(), Action>;
+
+pub fn plan(situation: Situation<'_, EmrCluster>) -> Plan<Memory, Action> {
+    let Situation { subject, occasion, spec, previous, mut memory, mut observed, signals } = situation;
+    recognise(&subject, &mut memory, &mut observed);
+    let pools = spec.pools();
+    let scene = Scene { subject, occasion, spec, previous, pools: &pools, observed: &observed, signals };
+
+    let mut draft = match (&observed.cluster, memory.ending.clone(), memory.cluster_id(&subject)) {
+        (_, Some(ending), _) => ended(&scene, &memory, ending, true),
+        (Some(cluster), ..) if cluster.is_leaving() => leaving(&scene, &mut memory, cluster),
+        (Some(cluster), ..) => upkeep::plan(&scene, &mut memory, cluster),
+        (None, _, Some(id)) if subject.is_settling(memory.launched_at) => Draft {
+            cloud_id: Some(id.to_owned()),
+            ..Plan::new((), Condition::working(format!("cluster {id} is not visible yet")))
+        },
+        (None, _, Some(id)) => Plan::new((), Condition::Missing(format!("cluster {id} does not exist"))),
+        (None, _, None) => launch(&scene, &mut memory),
+    };
+    if draft.outcomes.is_empty() {
+        let why = match &draft.condition {
+            Condition::Failed(why) | Condition::Finished(why) | Condition::Missing(why) => why,
+            Condition::Working { on, .. } => on,
+            _ => "the cluster is not as declared",
+        };
+        draft.outcomes = reject_all(signals, why);
+    }
+    draft.changes.extend(removal::twins(&subject, &memory, &observed));
+    draft.wake_at = earliest([draft.wake_at, memory.watch.follow_up(&observed, signals, subject.now)]);
+    let mut reads = memory.reads(&subject, spec);
+    if memory.suspects_managed_scaling(&observed) {
+        reads.managed_scaling = Need::IfOffered;
+    }
+    draft.check_cost = reads.cost();
+    finish(draft, memory)
+}
+
+pub fn finish(draft: Draft, memory: Memory) -> Plan<Memory, Action> {
+    let Plan {
+        memory: (),
+        condition,
+        changes,
+        cloud_id,
+        attributes,
+        claims,
+        topics,
+        capacity,
+        outcomes,
+        wake_at,
+        check_cost,
+    } = draft;
+    Plan {
+        memory,
+        condition,
+        changes,
+        cloud_id,
+        attributes,
+        claims,
+        topics,
+        capacity,
+        outcomes,
+        wake_at,
+        check_cost,
+    }
+}
+
+/// After a lost reply, finds this incarnation's cluster by its tags. One that has already ended
+/// counts too: launching again would run its steps twice.
+pub fn recognise(subject: &Subject<'_>, memory: &mut Memory, observed: &mut Observed) {
+    if memory.cluster_id(subject).is_none() {
+        let ours = observed.namesakes.iter().filter(|cluster| subject.identity.owns(&cluster.tags));
+        observed.cluster = ours.min_by_key(|cluster| (cluster.is_leaving(), &cluster.id)).cloned();
+        memory.launched_at = observed.cluster.as_ref().map(|_| subject.now);
+    }
+    if let Some(cluster) = &observed.cluster {
+        memory.id = Some(cluster.id.clone());
+        memory.form = Some(cluster.form);
+    }
+}
+
+fn launch(scene: &Scene<'_>, memory: &mut Memory) -> Draft {
+    let (spec, mut draft) = (scene.spec, Plan::new((), Condition::Absent));
+    let slots: Vec<_> =
+        scene.pools.iter().map(|pool| pool.slot(spec, None)).chain(minimum_slot(spec, None)).collect();
+    let sizes = steer(&scene.course(&slots, spec.replication(scene.pools)), &mut memory.steering, &mut draft);
+
+    let form = scene.form();
+    let mut request = spec.native.clone();
+    let policy = upkeep::wanted_policy(spec, &sizes);
+    for entry in settings::of_cluster(&spec.native, &Value::Null, (&policy, &Value::Null), &Value::Null) {
+        if entry.field != PROTECTION {
+            memory.settings.launch_with(&entry.field, entry.declared);
+        }
+    }
+    request["ManagedScalingPolicy"] = policy;
+    if let Some(instances) = request["Instances"].as_object_mut() {
+        for role in Role::ALL {
+            instances.remove(&form.property(role));
+        }
+        // Protection waits until the cluster is up, so that a twin or an abandoned launch can be ended.
+        instances.remove("TerminationProtected");
+        let listed = scene.pools.iter().map(|pool| upkeep::order(pool, &sizes, memory));
+        instances.insert(form.list_property().to_owned(), listed.collect());
+    }
+    memory.form = Some(form);
+    let launch =
+        Difference::new("Cluster", "absent", spec.name()).harmless(Action::new("", Call::Launch(request)));
+    draft.with_changes([launch])
+}
+
+fn leaving(scene: &Scene<'_>, memory: &mut Memory, cluster: &LiveCluster) -> Draft {
+    let why = EmrCluster::sensitive(scene.spec)
+        .iter()
+        .fold(cluster.describe(), |why, secret| why.replace(secret, "****"));
+    if !cluster.has_ended() && cluster.reason_code.is_empty() {
+        let mut draft = Plan::new((), Condition::Working { on: why, announced: true });
+        draft.cloud_id = Some(cluster.id.clone());
+        return Draft { topics: vec![News::Ended.topic(&cluster.id)], ..draft };
+    }
+    let came_up = memory.steering.up_since.is_some();
+    let fate = match cluster.reason_code.as_str() {
+        _ if scene.subject.adopting => Fate::Lost,
+        _ if cluster.ran_its_course() => Fate::Finished,
+        // The declaration asked for this end too, and a relaunch would run the steps again.
+        "STEP_FAILURE" if came_up => Fate::Finished,
+        "USER_REQUEST" => Fate::Lost,
+        _ if came_up => Fate::Lost,
+        _ => Fate::NeverCameUp,
+    };
+    let ending = Ending { fate, why, attributes: attributes(cluster) };
+    memory.ending = cluster.has_ended().then(|| ending.clone());
+    ended(scene, memory, ending, false)
+}
+
+fn ended(scene: &Scene<'_>, memory: &Memory, ending: Ending, is_old_news: bool) -> Draft {
+    let is_update = scene.occasion == Occasion::Deploy && scene.previous.is_some();
+    match ending.fate {
+        Fate::Lost => Plan::new((), Condition::Missing(ending.why)),
+        // An update may well be the cure for a launch that failed behind an accepted deploy.
+        Fate::NeverCameUp if is_update && is_old_news => Plan::new((), Condition::Missing(ending.why)),
+        Fate::NeverCameUp => {
+            Draft { cloud_id: memory.id.clone(), ..Plan::new((), Condition::Failed(ending.why)) }
+        }
+        Fate::Finished => {
+            let mut attributes = ending.attributes;
+            attributes.extend(scene.pools.iter().map(|pool| (pool.attribute(), String::new())));
+            attributes.extend(memory.roster.attributes(scene.pools));
+            let draft =
+                Plan::new((), Condition::Finished(ending.why)).with_changes(edits_without_cloud(scene));
+            Draft { cloud_id: memory.id.clone(), attributes: Some(attributes), ..draft }
+        }
+    }
+}
+
+/// A finished cluster is never relaunched, but an update can declare a different one.
+fn edits_without_cloud(scene: &Scene<'_>) -> Vec<Change<Action>> {
+    let Some(previous) = scene.previous.filter(|_| scene.occasion == Occasion::Deploy) else {
+        return Vec::new();
+    };
+    let mut differences = fixed::of_cluster(scene.spec, Some(previous), &previous.native);
+    differences.extend(layout_edits(scene.pools, previous, None));
+    let former = previous.pools();
+    for pool in scene.pools {
+        if let Some(former) = former.iter().find(|former| former.field == pool.field) {
+            differences.extend(fixed::of_pool(pool, Some(former), former.settings));
+        }
+    }
+    differences.into_iter().map(Difference::replacing).collect()
+}
+
+/// A cluster has its form, its primary and its core for life. `live` has the last word, if read.
+pub fn layout_edits(pools: &[Pool<'_>], previous: &Spec, live: Option<&[(Form, Role)]>) -> Vec<Difference> {
+    let essentials = |pools: &[Pool<'_>]| -> Vec<(Form, Role)> {
+        pools.iter().filter(|pool| pool.role != Role::Task).map(|pool| (pool.form, pool.role)).collect()
+    };
+    let (declared, former) = (essentials(pools), essentials(&previous.pools()));
+    let exists = |pool: &(Form, Role)| live.unwrap_or(&former).contains(pool);
+    let difference =
+        |(form, role): &(Form, Role), live, declared| Difference::new(form.field(*role, ""), live, declared);
+    let added =
+        declared.iter().filter(|pool| !exists(pool)).map(|pool| difference(pool, "absent", "present"));
+    let removed = former.iter().filter(|pool| exists(pool) && !declared.contains(pool));
+    added.chain(removed.map(|pool| difference(pool, "present", "absent"))).collect()
+}
+
+pub fn attributes(cluster: &LiveCluster) -> Attributes {
+    [
+        ("Id", &cluster.id),
+        ("Arn", &cluster.arn),
+        ("MasterPublicDNS", &cluster.primary_dns),
+        ("State", &cluster.state),
+    ]
+    .into_iter()
+    .map(|(name, value)| (name.to_owned(), value.clone()))
+    .collect()
+}

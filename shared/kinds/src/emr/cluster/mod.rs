@@ -1,0 +1,168 @@
+//! Custom::EmrCluster: an EMR cluster on EC2, with the properties of AWS::EMR::Cluster.
+
+mod check;
+mod fields;
+mod fixed;
+mod import;
+mod lifecycle;
+mod pool_fields;
+mod removal;
+mod roster;
+mod settings;
+mod spec;
+mod upkeep;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use trueup_contract::properties::{Field, Problems};
+use trueup_contract::{Attributes, Bounds, Creation, Kind, Plan, Profile, Removal, Situation, Subject, Tags};
+
+use self::roster::Roster;
+use self::settings::{AUTO_TERMINATION, MANAGED_SCALING, Settings};
+use super::scaling::{Steering, rule};
+use super::watch::Watch;
+use super::{Action, Call, Form, Need, Note, Observed, Reads, is_cluster_id, is_default, passwords};
+
+pub use import::properties;
+pub use removal::how_to_lift_protection;
+pub use spec::Spec;
+
+pub struct EmrCluster;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    id: Option<String>,
+    form: Option<Form>,
+    #[serde(skip_serializing_if = "is_default")]
+    launched_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "is_default")]
+    is_terminating: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    ending: Option<Ending>,
+    #[serde(skip_serializing_if = "is_default")]
+    roster: Roster,
+    #[serde(skip_serializing_if = "is_default")]
+    settings: Settings,
+    #[serde(skip_serializing_if = "is_default")]
+    steering: Steering,
+    #[serde(skip_serializing_if = "is_default")]
+    watch: Watch,
+}
+
+/// How a cluster ended. That cannot change, so it costs no further calls, and it outlives EMR's
+/// own record, which goes after two months.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Ending {
+    fate: Fate,
+    why: String,
+    attributes: Attributes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Fate {
+    Finished,
+    NeverCameUp,
+    Lost,
+}
+
+impl Memory {
+    pub fn id(&self) -> Option<&str> {
+        self.id.as_deref()
+    }
+
+    /// The calls that the next look makes.
+    pub fn reads(&self, subject: &Subject<'_>, spec: &Spec) -> Reads {
+        let need = |field: &str, suspected: bool| match (spec.native.get(field), self.settings.holds(field)) {
+            (Some(_), _) | (_, true) => Need::Yes,
+            _ if suspected => Need::IfOffered,
+            _ => Need::No,
+        };
+        let is_starting = self.steering.up_since.is_none() && self.roster.is_complete();
+        Reads {
+            cluster_id: self.cluster_id(subject).filter(|_| self.ending.is_none()).map(str::to_owned),
+            form: self.form,
+            rest_once_up: is_starting || self.is_terminating,
+            managed_scaling: need(MANAGED_SCALING, subject.adopting || self.steering.is_managed),
+            auto_termination: need(AUTO_TERMINATION, false),
+            alarms: rule::alarm_names(&spec.scaling),
+            searches: subject.search_since.is_some() && subject.adopted.is_none(),
+        }
+    }
+
+    /// Whether a look that did not ask for a managed scaling policy now has cause to.
+    pub fn suspects_managed_scaling(&self, observed: &Observed) -> bool {
+        self.steering.is_surprised_by(observed)
+    }
+
+    fn cluster_id<'a>(&'a self, subject: &Subject<'a>) -> Option<&'a str> {
+        self.id.as_deref().or(subject.adopted)
+    }
+}
+
+impl Kind for EmrCluster {
+    const PROFILE: Profile = Profile::owner("Custom::EmrCluster");
+
+    type Spec = Spec;
+    type Memory = Memory;
+    type Observed = Observed;
+    type Action = Action;
+    type Receipt = Vec<Note>;
+
+    fn fields() -> Vec<Field> {
+        fields::all()
+    }
+
+    fn check(spec: &Spec, _tags: &Tags, bounds: &Bounds, problems: &mut Problems) {
+        check::check(spec, bounds, problems);
+    }
+
+    fn plan(situation: Situation<'_, Self>) -> Plan<Memory, Action> {
+        lifecycle::plan(situation)
+    }
+
+    fn plan_removal(situation: Situation<'_, Self>, removal: Removal) -> Plan<Memory, Action> {
+        removal::plan(situation, removal)
+    }
+
+    fn remember(memory: &mut Memory, notes: Vec<Note>, now: Timestamp) {
+        for note in notes {
+            match note {
+                Note::Launched { id } => (memory.id, memory.launched_at) = (Some(id), Some(now)),
+                Note::Added { field, id } => memory.roster.added(field, id, now),
+                Note::Wrote { field, digest } => memory.settings.wrote(field, digest, now),
+                Note::Terminated { id } => memory.is_terminating |= memory.id == Some(id),
+                Note::Resized { .. } => memory.steering.remember(&note, now),
+            }
+        }
+    }
+
+    fn creation(action: &Action) -> Option<Creation> {
+        let part = match action.call {
+            Call::Launch(_) => "cluster",
+            Call::AddPools(..) => "pools",
+            _ => return None,
+        };
+        Some(Creation { part: part.to_owned(), repeatable: false })
+    }
+
+    fn merge(action: &mut Action, other: Action) -> Option<Action> {
+        action.absorb(other)
+    }
+
+    fn inherit(memory: Memory) -> Memory {
+        Memory { steering: memory.steering.levels_only(), ..Memory::default() }
+    }
+
+    fn sensitive(spec: &Spec) -> Vec<String> {
+        passwords(&spec.native)
+            .iter()
+            .filter_map(|password| password.telling_literal())
+            .map(str::to_owned)
+            .collect()
+    }
+
+    fn recognises(cloud_id: &str) -> bool {
+        is_cluster_id(cloud_id)
+    }
+}

@@ -1,0 +1,233 @@
+//! The switches and policies that change in place.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use trueup_contract::{Change, Difference, Impact, READ_LAG};
+
+use crate::emr::leaves::Leaves;
+use crate::emr::scaling::slot::MINIMUM_FIELD;
+use crate::emr::{Action, Call, FleetEdit, Note, Setting, is_default};
+
+pub const MANAGED_SCALING: &str = "ManagedScalingPolicy";
+pub const AUTO_TERMINATION: &str = "AutoTerminationPolicy";
+pub const PROTECTION: &str = "Instances.TerminationProtected";
+
+/// The settings that we have had a say in, by field. Only those are undone when no longer declared.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings(BTreeMap<String, Held>);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+struct Held {
+    /// Of the value that EMR is known to have been given. It covers what EMR does not read back.
+    #[serde(skip_serializing_if = "is_default")]
+    digest: String,
+    #[serde(skip_serializing_if = "is_default")]
+    written_at: Option<Timestamp>,
+    /// When it was first seen neither declared nor set. A read can lag, so it takes two to forget it.
+    #[serde(skip_serializing_if = "is_default")]
+    gone_since: Option<Timestamp>,
+}
+
+/// One setting, as declared and as read. Either may be null.
+pub struct Entry<'a> {
+    pub field: String,
+    pub declared: &'a Value,
+    pub live: &'a Value,
+    pub means: Means,
+    /// Whether it has to wait for a rival policy to be taken off.
+    pub is_held: bool,
+}
+
+pub enum Means {
+    Set(Setting),
+    /// A property of a fleet, and the call that would change nothing else.
+    Fleet(&'static str, FleetEdit),
+}
+
+impl<'a> Entry<'a> {
+    pub fn new(field: impl Into<String>, declared: &'a Value, live: &'a Value, means: Means) -> Self {
+        Self { field: field.into(), declared, live, means, is_held: false }
+    }
+
+    fn is_policy(&self) -> bool {
+        matches!(
+            self.means,
+            Means::Set(Setting::AutoTermination | Setting::ManagedScaling | Setting::AutoScaling { .. })
+        )
+    }
+
+    /// What it goes back to when it is no longer declared, if it can.
+    fn unset(&self) -> Option<Value> {
+        match self.means {
+            _ if self.is_policy() => Some(Value::Null),
+            Means::Set(Setting::StepConcurrency) => Some(json!(1)),
+            Means::Set(Setting::TerminationProtection) => Some(json!(false)),
+            Means::Set(Setting::VisibleToAllUsers) => Some(json!(true)),
+            _ => None,
+        }
+    }
+
+    /// The differences from a value that EMR is known to have been given.
+    fn drift(&self, declared: &Leaves, live: &Leaves) -> Vec<Difference> {
+        match self.means {
+            // EMR accepts false and reads back true.
+            Means::Set(Setting::VisibleToAllUsers) if self.declared == false => Vec::new(),
+            Means::Set(Setting::AutoTermination | Setting::ManagedScaling) => declared.unmet_by(live),
+            _ => declared.contradicted_by(live),
+        }
+    }
+
+    fn impact(&self, value: &Value, differences: &[Difference]) -> Impact {
+        let is_disruptive = match self.means {
+            Means::Set(Setting::TerminationProtection | Setting::KeepAlive) => *value == false,
+            // EMR restarts applications to reconfigure them.
+            Means::Fleet(..) => {
+                differences.iter().any(|difference| difference.field.contains(".Configurations"))
+            }
+            Means::Set(_) => false,
+        };
+        if is_disruptive { Impact::Disruptive } else { Impact::Harmless }
+    }
+
+    fn change(self, cluster_id: &str, value: Value, differences: Vec<Difference>) -> Option<Change<Action>> {
+        let impact = self.impact(&value, &differences);
+        let difference = differences.into_iter().next()?;
+        let note = Note::Wrote { digest: leaves(&self.field, &value).digest(), field: self.field };
+        let call = match self.means {
+            Means::Set(setting) => Call::Set(setting, value),
+            Means::Fleet(property, mut edit) => {
+                edit.settings.insert(property.to_owned(), value);
+                Call::ModifyFleet(edit)
+            }
+        };
+        let action = Action::new(cluster_id, call).noting(note);
+        Some(match impact {
+            _ if self.is_held => difference.later(impact),
+            Impact::Harmless => difference.harmless(action),
+            _ => difference.disruptive(action),
+        })
+    }
+}
+
+/// The policy's minimum is scaling's to set, whether or not anything steers it.
+fn leaves(field: &str, value: &Value) -> Leaves {
+    Leaves::of(field, value).without(MINIMUM_FIELD)
+}
+
+/// The cluster-wide settings. `managed_scaling` is the declared policy with the wanted minimum.
+pub fn of_cluster<'a>(
+    declared: &'a Value,
+    live: &'a Value,
+    (managed_scaling, live_managed_scaling): (&'a Value, &'a Value),
+    live_auto_termination: &'a Value,
+) -> Vec<Entry<'a>> {
+    let switch = |field: &str, setting| {
+        let at = |properties: &'a Value| field.split('.').fold(properties, |value, name| &value[name]);
+        Entry::new(field, at(declared), at(live), Means::Set(setting))
+    };
+    vec![
+        switch("StepConcurrencyLevel", Setting::StepConcurrency),
+        switch("VisibleToAllUsers", Setting::VisibleToAllUsers),
+        switch(PROTECTION, Setting::TerminationProtection),
+        switch("Instances.KeepJobFlowAliveWhenNoSteps", Setting::KeepAlive),
+        switch("Instances.UnhealthyNodeReplacement", Setting::UnhealthyNodeReplacement),
+        Entry { live: live_auto_termination, ..switch(AUTO_TERMINATION, Setting::AutoTermination) },
+        Entry::new(
+            MANAGED_SCALING,
+            managed_scaling,
+            live_managed_scaling,
+            Means::Set(Setting::ManagedScaling),
+        ),
+    ]
+}
+
+impl Settings {
+    pub fn holds(&self, field: &str) -> bool {
+        self.0.contains_key(field)
+    }
+
+    pub fn was_just_written(&self, field: &str, now: Timestamp) -> bool {
+        self.0.get(field).and_then(|held| held.written_at).is_some_and(|at| now.duration_since(at) < READ_LAG)
+    }
+
+    pub fn wrote(&mut self, field: String, digest: String, now: Timestamp) {
+        self.0.insert(field, Held { digest, written_at: Some(now), gone_since: None });
+    }
+
+    /// Notes a value that goes out with the call that creates its cluster or pool.
+    pub fn launch_with(&mut self, field: &str, declared: &Value) {
+        if !declared.is_null() {
+            self.0.insert(
+                field.to_owned(),
+                Held { digest: leaves(field, declared).digest(), ..Held::default() },
+            );
+        }
+    }
+
+    pub fn plan(&mut self, entry: Entry<'_>, cluster_id: &str, now: Timestamp) -> Option<Change<Action>> {
+        let is_unsure = self.was_just_written(&entry.field, now);
+        let (value, differences) = if entry.declared.is_null() {
+            self.plan_unsetting(&entry, is_unsure, now)?
+        } else {
+            (entry.declared.clone(), self.differences(&entry, is_unsure))
+        };
+        entry.change(cluster_id, value, differences)
+    }
+
+    /// `is_unsure` says that the read may be older than our own last write.
+    fn differences(&mut self, entry: &Entry<'_>, is_unsure: bool) -> Vec<Difference> {
+        let (declared, live) = (leaves(&entry.field, entry.declared), leaves(&entry.field, entry.live));
+        let held = self.0.entry(entry.field.clone()).or_default();
+        held.gone_since = None;
+        held.written_at = held.written_at.filter(|_| is_unsure);
+        if entry.live.is_null() && entry.is_policy() {
+            return vec![Difference::new(&entry.field, "absent", "as declared")];
+        }
+        let digest = declared.digest();
+        if held.digest == digest {
+            return entry.drift(&declared, &live);
+        }
+        let mut differences = declared.unmet_by(&live);
+        if !held.digest.is_empty() {
+            differences.extend(declared.exceeded_by(&live));
+        }
+        // A value kept in a secret can have been edited with nothing to show for it.
+        if differences.is_empty() && !held.digest.is_empty() && (is_unsure || !declared.is_legible(&live)) {
+            differences.push(Difference::new(&entry.field, "as last set", "as declared"));
+        }
+        if differences.is_empty() {
+            held.digest = digest;
+        }
+        differences
+    }
+
+    fn plan_unsetting(
+        &mut self,
+        entry: &Entry<'_>,
+        is_unsure: bool,
+        now: Timestamp,
+    ) -> Option<(Value, Vec<Difference>)> {
+        let held = self.0.get_mut(&entry.field)?;
+        if let Some(unset) = entry.unset() {
+            let may_be_arriving = is_unsure && held.digest != leaves(&entry.field, &unset).digest();
+            if may_be_arriving || (*entry.live != unset && !entry.live.is_null()) {
+                let show = |value: &Value| match value {
+                    Value::Null => "absent".to_owned(),
+                    Value::Object(_) => "present".to_owned(),
+                    _ => value.to_string(),
+                };
+                let live = if *entry.live == unset { "as last set".to_owned() } else { show(entry.live) };
+                let difference = Difference::new(&entry.field, live, show(&unset));
+                return Some((unset, vec![difference]));
+            }
+        }
+        if now.duration_since(*held.gone_since.get_or_insert(now)) >= READ_LAG {
+            self.0.remove(&entry.field);
+        }
+        None
+    }
+}

@@ -1,0 +1,151 @@
+//! The declaration of a cluster.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::emr::pool::Market;
+use crate::emr::scaling::Rule;
+use crate::emr::scaling::slot::{self, Lever, Owner, Slot};
+use crate::emr::{Form, LivePool, Role, Units, items};
+
+/// It may hold passwords, so it prints only in tests.
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(Debug))]
+pub struct Spec {
+    #[serde(rename = "Scaling", default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) scaling: Vec<Rule>,
+    /// The properties of AWS::EMR::Cluster.
+    #[serde(flatten)]
+    pub(crate) native: Value,
+}
+
+/// A declared group or fleet.
+pub struct Pool<'a> {
+    /// Where it is written, for errors.
+    pub path: String,
+    /// What it is remembered and shown by.
+    pub field: String,
+    /// Its name, or one made up for it.
+    pub label: String,
+    pub form: Form,
+    pub role: Role,
+    pub settings: &'a Value,
+}
+
+impl Spec {
+    pub fn name(&self) -> &str {
+        self.native["Name"].as_str().unwrap_or_default()
+    }
+
+    pub(super) fn managed_scaling(&self) -> &Value {
+        &self.native["ManagedScalingPolicy"]
+    }
+
+    /// The pools of both notations, the primary first.
+    pub(super) fn pools(&self) -> Vec<Pool<'_>> {
+        let instances = &self.native["Instances"];
+        let mut written = Vec::new();
+        for form in [Form::Group, Form::Fleet] {
+            let listed = |property: String| {
+                let entries = items(&instances[&property]).iter().enumerate();
+                entries.map(move |(index, settings)| (format!("Instances.{property}[{index}]"), settings))
+            };
+            for role in Role::ALL {
+                let property = form.property(role);
+                let single = instances.get(&property).filter(|settings| settings.is_object());
+                let single = single.map(|settings| (format!("Instances.{property}"), settings));
+                written.extend(single.into_iter().chain(listed(property)).map(|entry| (role, form, entry)));
+            }
+            written.extend(listed(form.list_property().to_owned()).filter_map(|entry| {
+                Some((Role::parse(entry.1[form.role_property()].as_str()?)?, form, entry))
+            }));
+        }
+        written.sort_by_key(|(role, ..)| *role);
+
+        let mut unnamed = BTreeMap::new();
+        let pools = written.into_iter().map(|(role, form, (path, settings))| {
+            let label = match (settings["Name"].as_str(), form, role) {
+                (Some(name), ..) => name.to_owned(),
+                (None, Form::Group, Role::Task) => made_up_name(settings, &mut unnamed),
+                (None, ..) => role.word().to_owned(),
+            };
+            Pool { path, field: form.field(role, &label), label, form, role, settings }
+        });
+        pools.collect()
+    }
+
+    /// The fewest core nodes of a cluster that is launched as declared.
+    pub(super) fn replication(&self, pools: &[Pool<'_>]) -> u32 {
+        let core = pools.iter().find(|pool| pool.role == Role::Core);
+        core.map_or(1, |core| slot::replication(&self.native, core.settings, core.size()))
+    }
+}
+
+/// Made of what the group is rather than its position, so that removing another changes nothing.
+fn made_up_name(settings: &Value, used: &mut BTreeMap<String, u32>) -> String {
+    let market = if Market::of_group(settings) == Market::Spot { "-spot" } else { "" };
+    let name = format!("{}{market}", settings["InstanceType"].as_str().unwrap_or_default());
+    match used.entry(name.clone()).and_modify(|uses| *uses += 1).or_insert(1) {
+        1 => name,
+        uses => format!("{name}-{uses}"),
+    }
+}
+
+impl Pool<'_> {
+    pub fn size(&self) -> Units {
+        Units::declared_in(self.form, self.settings)
+    }
+
+    pub fn is_task_group(&self) -> bool {
+        (self.form, self.role) == (Form::Group, Role::Task)
+    }
+
+    /// The attribute that gives its id.
+    pub fn attribute(&self) -> String {
+        format!("Instance{}Id.{}", self.form.word(), self.label)
+    }
+
+    pub fn scaling_policy(&self) -> &Value {
+        &self.settings["AutoScalingPolicy"]
+    }
+
+    /// Its slot, going by the declaration alone.
+    pub fn slot<'l>(&self, spec: &Spec, live: Option<&'l LivePool>) -> Slot<'l> {
+        let owner = match self.role {
+            Role::Master => Owner::Declaration,
+            _ if !spec.managed_scaling().is_null() => Owner::ManagedScaling,
+            _ if !self.scaling_policy().is_null() => Owner::AutoScaling,
+            _ => Owner::Declaration,
+        };
+        let wants_spot = !self.settings["TargetSpotCapacity"].is_null();
+        Slot {
+            field: self.field.clone(),
+            label: self.label.clone(),
+            lever: Lever::Pool(self.form, self.role),
+            owner,
+            base: self.size(),
+            market: slot::usual_market(self.form, self.settings, self.size(), wants_spot),
+            live,
+            is_held: false,
+        }
+    }
+
+    /// Its entry in the API's own list, at the given size.
+    pub fn request(&self, size: Units) -> Value {
+        let mut request = self.settings.clone();
+        request[self.form.role_property()] = self.role.word().to_uppercase().into();
+        if self.is_task_group() {
+            request["Name"] = self.label.as_str().into();
+        }
+        size.write(self.form, &mut request);
+        request
+    }
+}
+
+/// The slot of the declared managed scaling policy's minimum.
+pub fn minimum_slot<'l>(spec: &Spec, live: Option<&'l LivePool>) -> Option<Slot<'l>> {
+    let policy = Some(spec.managed_scaling()).filter(|policy| !policy.is_null())?;
+    Some(Slot { owner: Owner::Declaration, ..Slot::of_policy(policy, live) })
+}

@@ -1,0 +1,340 @@
+//! Plans a cluster that is starting or up.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use trueup_contract::{Cause, Change, Condition, Difference, Impact, Occasion, Plan, Signal, Subject};
+
+use super::lifecycle::{Draft, attributes, layout_edits};
+use super::roster::Found;
+use super::settings::{self, Entry, MANAGED_SCALING, Means};
+use super::spec::{Pool, Spec, minimum_slot};
+use super::{Memory, fixed};
+use crate::emr::route::News;
+use crate::emr::scaling::slot::{self, MINIMUM_FIELD, Owner, Slot};
+use crate::emr::scaling::{Course, steer};
+use crate::emr::{Action, Call, FleetEdit, Form, LiveCluster, LivePool, Observed, Role, Setting, Units};
+
+const POLICY: &str = "AutoScalingPolicy";
+const FLEET_SETTINGS: [&str; 2] = ["InstanceTypeConfigs", "ResizeSpecifications"];
+
+type Sizes = BTreeMap<String, Units>;
+
+/// What a plan is made from, besides memory.
+pub struct Scene<'a> {
+    pub subject: Subject<'a>,
+    pub occasion: Occasion,
+    pub spec: &'a Spec,
+    pub previous: Option<&'a Spec>,
+    pub pools: &'a [Pool<'a>],
+    pub observed: &'a Observed,
+    pub signals: &'a [Signal],
+}
+
+impl<'a> Scene<'a> {
+    pub fn form(&self) -> Form {
+        self.pools.first().map(|pool| pool.form).unwrap_or_default()
+    }
+
+    pub fn course<'s>(&'s self, slots: &'s [Slot<'s>], replication: u32) -> Course<'s> {
+        let Self { occasion, observed, signals, .. } = *self;
+        Course {
+            rules: &self.spec.scaling,
+            slots,
+            observed,
+            replication,
+            signals,
+            occasion,
+            now: self.subject.now,
+        }
+    }
+
+    fn live_pools(&self) -> &'a [LivePool] {
+        self.observed.pools.as_deref().unwrap_or_default()
+    }
+
+    fn is_managed(&self) -> bool {
+        !self.observed.managed_scaling.is_null()
+    }
+}
+
+pub fn plan(scene: &Scene<'_>, memory: &mut Memory, cluster: &LiveCluster) -> Draft {
+    let mut draft = Draft { cloud_id: Some(cluster.id.clone()), ..Plan::new((), Condition::Ready) };
+    if let Some(refusal) = scene.subject.other_installation(&cluster.tags) {
+        return draft.with_changes([refusal]);
+    }
+    if scene.form() != cluster.form {
+        let forms =
+            [cluster.form, scene.form()].map(|form| format!("instance {}s", form.word().to_lowercase()));
+        return draft.with_changes([Difference::new("Instances", &forms[0], &forms[1]).replacing()]);
+    }
+    let found = match &scene.observed.pools {
+        Some(live) => memory.roster.call(&scene.subject, scene.pools, live),
+        None => vec![Found::NotVisibleYet; scene.pools.len()],
+    };
+    let tags = scene.subject.tag_changes(&cluster.tags);
+    draft.changes.extend(fixed_differences(scene, cluster, &found).into_iter().map(Difference::replacing));
+    draft.changes.extend(tags.into_changes("Tags", |edit| Action::new(&cluster.id, Call::Tag(edit))));
+
+    let minimum = slot::minimum_as_pool(&scene.observed.managed_scaling, scene.live_pools());
+    let sizes = resize(scene, memory, cluster, &found, minimum.as_ref(), &mut draft);
+    if cluster.is_up() && scene.observed.pools.is_some() {
+        draft.changes.extend(in_place(scene, memory, cluster, &found, &sizes));
+        draft.changes.extend(additions(scene, memory, cluster, &found, &sizes));
+        draft.changes.extend(undeclared(scene, memory, &found));
+    }
+
+    let knows_all = memory.roster.knows_all(scene.pools);
+    let is_waiting = found.iter().any(|found| matches!(found, Found::NotVisibleYet));
+    if !cluster.is_up() {
+        draft.condition =
+            Condition::Working { on: cluster.describe(), announced: memory.roster.is_complete() };
+    } else if is_waiting {
+        draft.condition =
+            Condition::working(format!("not all nodes of cluster {} are listed yet", cluster.id));
+    }
+    if knows_all {
+        draft.attributes =
+            Some(attributes(cluster).into_iter().chain(memory.roster.attributes(scene.pools)).collect());
+    }
+    draft.topics.extend(News::of_interest(cluster, scene.is_managed()));
+    draft
+}
+
+fn fixed_differences(scene: &Scene<'_>, cluster: &LiveCluster, found: &[Found<'_>]) -> Vec<Difference> {
+    let adopting = scene.subject.adopting;
+    let previous = scene.previous.filter(|_| !adopting);
+    let mut differences = Vec::new();
+    if adopting || previous.is_some() {
+        differences = fixed::of_cluster(scene.spec, previous, &cluster.settings);
+    }
+    if let Some(previous) = previous {
+        let live: Vec<_> = scene.live_pools().iter().map(|pool| (pool.form, pool.role)).collect();
+        differences.extend(layout_edits(
+            scene.pools,
+            previous,
+            scene.observed.pools.as_ref().map(|_| &live[..]),
+        ));
+    }
+    let former = previous.map(Spec::pools).unwrap_or_default();
+    for (pool, found) in scene.pools.iter().zip(found) {
+        let former = former.iter().find(|former| former.field == pool.field);
+        differences.extend(match (*found, former) {
+            (Found::TakenOver(live), _) => fixed::of_pool(pool, None, &live.settings),
+            (Found::Live(live), _) if adopting => fixed::of_pool(pool, None, &live.settings),
+            (Found::Live(live), Some(_)) => fixed::of_pool(pool, former, &live.settings),
+            (Found::NotVisibleYet, Some(former)) => fixed::of_pool(pool, Some(former), former.settings),
+            (Found::Absent, _) if pool.role != Role::Task && previous.is_none() => {
+                vec![Difference::new(&pool.field, "absent", "present")]
+            }
+            _ => Vec::new(),
+        });
+    }
+    differences
+}
+
+/// Plans the size of the declared pools, of the retired ones and of managed scaling's minimum.
+fn resize<'a>(
+    scene: &Scene<'a>,
+    memory: &mut Memory,
+    cluster: &LiveCluster,
+    found: &[Found<'a>],
+    minimum: Option<&'a LivePool>,
+    draft: &mut Draft,
+) -> Sizes {
+    let declared = scene.pools.iter().zip(found);
+    let core = declared.clone().find(|(pool, _)| pool.role == Role::Core);
+    if let Some((pool, live)) = core.and_then(|(pool, found)| Some((pool, found.live()?))) {
+        let owner =
+            if cluster.settings["Configurations"].is_null() { &scene.spec.native } else { &cluster.settings };
+        memory
+            .steering
+            .replication
+            .get_or_insert_with(|| slot::replication(owner, pool.settings, live.requested));
+    }
+    if scene.observed.pools.is_some() {
+        memory.steering.is_managed = scene.is_managed();
+    }
+
+    let mut slots: Vec<_> = declared.map(|(pool, found)| pool.slot(scene.spec, found.live())).collect();
+    let mut emptied = Vec::new();
+    for live in scene.live_pools().iter().filter(|live| live.role == Role::Task) {
+        let Some(retired) = memory.roster.retired.get_mut(&live.id).filter(|retired| !retired.is_emptied)
+        else {
+            continue;
+        };
+        retired.is_emptied = live.requested.total() == 0
+            && memory.steering.current(live).total() == 0
+            && !live.has_scaling_policy();
+        let slot = Slot::of_live(live, Owner::Declaration);
+        slots.push(Slot {
+            field: retired.field.clone(),
+            label: live.id.clone(),
+            base: Units::default(),
+            ..slot
+        });
+        emptied.push((live, retired.is_twin));
+    }
+    for slot in
+        slots.iter_mut().filter(|slot| slot.owner == Owner::Declaration && slot.role() != Some(Role::Master))
+    {
+        // A policy of ours is on its way out. Anyone else's owns the count.
+        let is_retired = emptied.iter().any(|(live, _)| live.id == slot.label);
+        let (owner, field) = match slot.live {
+            Some(live) if live.has_scaling_policy() => {
+                (Owner::AutoScaling, format!("{}.{POLICY}", slot.field))
+            }
+            _ if scene.is_managed() && !is_retired => (Owner::ManagedScaling, MANAGED_SCALING.to_owned()),
+            _ => continue,
+        };
+        slot.is_held = memory.settings.holds(&field) || field.starts_with("Twin");
+        slot.owner = if slot.is_held { Owner::Declaration } else { owner };
+    }
+    slots.extend(minimum_slot(scene.spec, minimum));
+
+    let replication = memory.steering.replication.unwrap_or(1);
+    let sizes = steer(&scene.course(&slots, replication), &mut memory.steering, draft);
+    draft.capacity.retain(|capacity| emptied.iter().all(|(live, _)| live.id != capacity.name));
+    for change in draft.changes.iter_mut().filter(|change| change.difference.field.starts_with("Twin")) {
+        change.cause = Cause::Housekeeping;
+    }
+    sizes
+}
+
+/// The declared managed scaling policy, with the minimum that scaling wants.
+pub fn wanted_policy(spec: &Spec, sizes: &Sizes) -> Value {
+    let mut policy = spec.managed_scaling().clone();
+    if let Some(minimum) = sizes.get(MINIMUM_FIELD) {
+        policy["ComputeLimits"]["MinimumCapacityUnits"] = minimum.total().into();
+    }
+    policy
+}
+
+/// A pool's entry in the call that creates it. What goes out with it is noted first.
+pub fn order(pool: &Pool<'_>, sizes: &Sizes, memory: &mut Memory) -> Value {
+    memory.roster.expect(&pool.field);
+    for property in [POLICY].into_iter().chain(FLEET_SETTINGS).filter(|_| pool.role != Role::Master) {
+        memory.settings.launch_with(&format!("{}.{property}", pool.field), &pool.settings[property]);
+    }
+    pool.request(sizes.get(&pool.field).copied().unwrap_or_else(|| pool.size()))
+}
+
+fn in_place(
+    scene: &Scene<'_>,
+    memory: &mut Memory,
+    cluster: &LiveCluster,
+    found: &[Found<'_>],
+    sizes: &Sizes,
+) -> Vec<Change<Action>> {
+    let (observed, policy) = (scene.observed, wanted_policy(scene.spec, sizes));
+    let policies = (&policy, &observed.managed_scaling);
+    let mut entries =
+        settings::of_cluster(&scene.spec.native, &cluster.settings, policies, &observed.auto_termination);
+
+    let declared = scene.pools.iter().zip(found).filter(|(pool, _)| pool.role != Role::Master);
+    let declared = declared.filter_map(|(pool, found)| Some((&pool.field, pool.settings, found.live()?)));
+    let retired = scene.live_pools().iter().filter_map(|live| {
+        let retired = memory.roster.retired.get(&live.id).filter(|retired| !retired.is_emptied)?;
+        Some((&retired.field, &Value::Null, live))
+    });
+    let mut group_policy_is_leaving = false;
+    for (field, declared, live) in declared.chain(retired) {
+        let entry = |property: &str, means| {
+            Entry::new(format!("{field}.{property}"), &declared[property], &live.settings[property], means)
+        };
+        match live.form {
+            Form::Fleet => entries.extend(FLEET_SETTINGS.map(|property| {
+                let edit = FleetEdit {
+                    id: live.id.clone(),
+                    targets: memory.steering.current(live),
+                    ..Default::default()
+                };
+                entry(property, Means::Fleet(property, edit))
+            })),
+            Form::Group => {
+                let mut entry = entry(POLICY, Means::Set(Setting::AutoScaling { group_id: live.id.clone() }));
+                if field.starts_with("Twin") {
+                    memory.settings.launch_with(&entry.field, entry.live);
+                }
+                let is_ours = memory.settings.holds(&entry.field);
+                group_policy_is_leaving |= entry.declared.is_null() && is_ours && live.has_scaling_policy();
+                entry.is_held = !entry.declared.is_null() && managed_scaling_is_leaving(scene, memory);
+                entries.push(entry);
+            }
+        }
+    }
+    // EMR allows a cluster one sort of policy at a time.
+    for entry in entries.iter_mut().filter(|entry| entry.field == MANAGED_SCALING) {
+        entry.is_held = group_policy_is_leaving && !policy.is_null();
+    }
+    entries
+        .into_iter()
+        .filter_map(|entry| memory.settings.plan(entry, &cluster.id, scene.subject.now))
+        .collect()
+}
+
+fn managed_scaling_is_leaving(scene: &Scene<'_>, memory: &Memory) -> bool {
+    scene.is_managed() && scene.spec.managed_scaling().is_null() && memory.settings.holds(MANAGED_SCALING)
+}
+
+fn additions(
+    scene: &Scene<'_>,
+    memory: &mut Memory,
+    cluster: &LiveCluster,
+    found: &[Found<'_>],
+    sizes: &Sizes,
+) -> Vec<Change<Action>> {
+    let absent = scene.pools.iter().zip(found).filter(|(_, found)| matches!(found, Found::Absent));
+    let add = |pool: &Pool<'_>| {
+        let absence = Difference::new(&pool.field, "absent", "present");
+        if managed_scaling_is_leaving(scene, memory) {
+            return absence.later(Impact::Harmless);
+        }
+        let call = Call::AddPools(pool.form, vec![(pool.field.clone(), order(pool, sizes, memory))]);
+        absence.harmless(Action::new(&cluster.id, call))
+    };
+    absent.map(|(pool, _)| pool).filter(|pool| pool.role == Role::Task).map(add).collect()
+}
+
+/// What others have done to the cluster, and that is left as it is.
+fn undeclared(scene: &Scene<'_>, memory: &Memory, found: &[Found<'_>]) -> Vec<Change<Action>> {
+    let foreign_policy = |field: &str, counts: &str| {
+        (!memory.settings.holds(field)).then(|| {
+            let why = format!("it is not declared, and {counts} left to it; declare it or remove it");
+            Difference::new(field, "present", "absent").reported(why)
+        })
+    };
+    let mut changes = Vec::new();
+    if scene.is_managed() {
+        changes.extend(foreign_policy(MANAGED_SCALING, "the core and task counts are"));
+    }
+    for (pool, live) in scene.pools.iter().zip(found).filter_map(|(pool, found)| Some((pool, found.live()?)))
+    {
+        let field = format!("{}.{POLICY}", pool.field);
+        if live.has_scaling_policy() {
+            changes.extend(foreign_policy(&field, "the group's count is"));
+        } else if let Some(why) = live.policy_failure.as_ref().filter(|_| !pool.scaling_policy().is_null()) {
+            changes.push(
+                Difference::new(field, "FAILED", "ATTACHED")
+                    .reported(format!("EMR could not attach it: {why}")),
+            );
+        }
+        if scene.occasion == Occasion::Routine {
+            let why = "the group was reconfigured, and putting that back would restart its applications";
+            changes.extend(
+                fixed::reconfiguration(pool, live).into_iter().map(|difference| difference.reported(why)),
+            );
+        }
+    }
+    let is_stranger = |live: &&LivePool| {
+        let is_emptying = memory.roster.retired.get(&live.id).is_some_and(|retired| !retired.is_emptied);
+        // A read may still show the size that a retired pool had.
+        let has_nodes = memory.steering.current(live).total() > 0;
+        has_nodes && !live.has_ended() && !is_emptying && !memory.roster.has(&live.id)
+    };
+    changes.extend(scene.live_pools().iter().filter(is_stranger).map(|live| {
+        Difference::new(live.field(), format!("{} of size {}", live.id, live.requested.total()), "absent")
+            .reported("it is not declared, so it is left alone; declare it or scale it to 0")
+    }));
+    changes
+}

@@ -1,0 +1,153 @@
+//! A cluster as EMR reports it.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use trueup_contract::Tags;
+
+use super::{Form, Role, Units, count, items};
+
+#[derive(Clone, Default)]
+pub struct Observed {
+    /// The cluster with the known id, in whatever state.
+    pub cluster: Option<LiveCluster>,
+    /// `None` if they were not read, or are not visible yet.
+    pub pools: Option<Vec<LivePool>>,
+    /// Null if there is none, or it was not read.
+    pub managed_scaling: Value,
+    pub auto_termination: Value,
+    /// Whether each alarm that exists is in ALARM.
+    pub alarms: BTreeMap<String, bool>,
+    /// Why the alarms could not be read. Trouble in CloudWatch must not hold up anything else.
+    pub alarm_failure: Option<String>,
+    /// Other clusters with the declared name, launched since a reply was lost.
+    pub namesakes: Vec<LiveCluster>,
+}
+
+#[derive(Clone, Default)]
+pub struct LiveCluster {
+    pub id: String,
+    pub arn: String,
+    pub state: String,
+    pub reason_code: String,
+    pub reason: String,
+    pub primary_dns: String,
+    pub form: Form,
+    pub tags: Tags,
+    /// What can be read back, as it would be declared, without pools and policies.
+    pub settings: Value,
+}
+
+impl LiveCluster {
+    pub fn name(&self) -> &str {
+        self.settings["Name"].as_str().unwrap_or_default()
+    }
+
+    pub fn is_up(&self) -> bool {
+        matches!(self.state.as_str(), "RUNNING" | "WAITING")
+    }
+
+    pub fn is_leaving(&self) -> bool {
+        self.state.starts_with("TERMINAT")
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.state.starts_with("TERMINATED")
+    }
+
+    pub fn is_protected(&self) -> bool {
+        self.settings["Instances"]["TerminationProtected"] == true
+    }
+
+    /// Whether it is ending after its last step, or by its idle policy. EMR gives the latter the
+    /// code of a user's request, so only the message tells.
+    pub fn ran_its_course(&self) -> bool {
+        let is_transient = self.settings["Instances"]["KeepJobFlowAliveWhenNoSteps"] == false;
+        self.reason_code == "ALL_STEPS_COMPLETED"
+            || self.reason.to_lowercase().contains("auto-termination")
+            || (is_transient && self.state == "TERMINATED" && self.reason_code.is_empty())
+    }
+
+    /// Its state, with EMR's own reason once it is ending.
+    pub fn describe(&self) -> String {
+        let state = format!("cluster {} is {}", self.id, self.state);
+        match (self.is_leaving(), self.reason.as_str(), self.reason_code.as_str()) {
+            (false, ..) | (_, "", "") => state,
+            (_, reason, "") | (_, "", reason) => format!("{state}: {reason}"),
+            (_, reason, code) => format!("{state}: {reason} ({code})"),
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct LivePool {
+    pub id: String,
+    pub form: Form,
+    pub role: Role,
+    pub state: String,
+    pub reason: String,
+    pub requested: Units,
+    pub running: Units,
+    /// Why EMR could not attach the group's automatic scaling policy.
+    pub policy_failure: Option<String>,
+    /// What can be read back, as it would be declared, without the size.
+    pub settings: Value,
+}
+
+impl LivePool {
+    pub fn name(&self) -> Option<&str> {
+        self.settings["Name"].as_str()
+    }
+
+    pub fn label(&self) -> &str {
+        self.name().unwrap_or(&self.id)
+    }
+
+    pub fn field(&self) -> String {
+        self.form.field(self.role, self.label())
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.state.as_str(), "TERMINATING" | "TERMINATED" | "SHUTTING_DOWN" | "ENDED")
+    }
+
+    pub fn is_resizing(&self) -> bool {
+        self.state == "RESIZING"
+    }
+
+    /// Whether EMR has stopped trying to add nodes.
+    pub fn is_stalled(&self) -> bool {
+        matches!(self.state.as_str(), "SUSPENDED" | "ARRESTED") && !self.served().covers(self.requested)
+    }
+
+    pub fn has_scaling_policy(&self) -> bool {
+        !self.settings["AutoScalingPolicy"].is_null() && self.policy_failure.is_none()
+    }
+
+    /// What runs, by the target that it serves: at launch EMR can fill a Spot target with On-Demand.
+    pub fn served(&self) -> Units {
+        let action = &self.settings["LaunchSpecifications"]["SpotSpecification"]["TimeoutAction"];
+        if action != "SWITCH_TO_ON_DEMAND" || self.state != "RUNNING" {
+            return self.running;
+        }
+        let surplus = self.running.on_demand.saturating_sub(self.requested.on_demand);
+        let stand_ins = surplus.min(self.requested.spot.saturating_sub(self.running.spot));
+        Units { on_demand: self.running.on_demand - stand_ins, spot: self.running.spot + stand_ins }
+    }
+
+    /// Whether what runs is what was requested. A fleet overshoots by less than one node.
+    pub fn is_filled(&self) -> bool {
+        let (served, weight) = (self.served(), heaviest_node(&self.settings));
+        let fills =
+            |running: u32, requested: u32| running.checked_sub(requested).is_some_and(|over| over < weight);
+        fills(served.on_demand, self.requested.on_demand) && fills(served.spot, self.requested.spot)
+    }
+}
+
+/// The most units that one node of a pool counts for.
+pub fn heaviest_node(settings: &Value) -> u32 {
+    items(&settings["InstanceTypeConfigs"])
+        .iter()
+        .map(|config| count(&config["WeightedCapacity"]))
+        .fold(1, u32::max)
+}

@@ -1,0 +1,53 @@
+//! The calls that one look at a cluster makes, and what they cost.
+
+use trueup_contract::Quota;
+
+use super::Form;
+
+const DESCRIBE_CLUSTER: Quota = Quota { name: "DescribeCluster", refill_millis: 1000 };
+const LIST_GROUPS: Quota = Quota { name: "ListInstanceGroups", refill_millis: 1000 };
+const LIST_FLEETS: Quota = Quota { name: "ListInstanceFleets", refill_millis: 2000 };
+const LIST_CLUSTERS: Quota = Quota { name: "ListClusters", refill_millis: 2000 };
+const GET_MANAGED_SCALING: Quota = Quota { name: "GetManagedScalingPolicy", refill_millis: 2000 };
+const GET_AUTO_TERMINATION: Quota = Quota { name: "GetAutoTerminationPolicy", refill_millis: 2000 };
+const DESCRIBE_ALARMS: Quota = Quota { name: "DescribeAlarms", refill_millis: 112 };
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Need {
+    #[default]
+    No,
+    /// A refusal means that there is none: older releases do not know the call.
+    IfOffered,
+    Yes,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Reads {
+    pub cluster_id: Option<String>,
+    /// Unknown until the cluster has been described once.
+    pub form: Option<Form>,
+    /// Describes first, and reads the rest only of a cluster that is up.
+    pub rest_once_up: bool,
+    pub managed_scaling: Need,
+    pub auto_termination: Need,
+    pub alarms: Vec<String>,
+    pub searches: bool,
+}
+
+impl Reads {
+    pub fn cost(&self) -> Vec<Quota> {
+        let describes = self.cluster_id.is_some();
+        let reads_rest = describes && !self.rest_once_up;
+        [
+            (describes, DESCRIBE_CLUSTER),
+            (reads_rest, if self.form == Some(Form::Fleet) { LIST_FLEETS } else { LIST_GROUPS }),
+            (reads_rest && self.managed_scaling != Need::No, GET_MANAGED_SCALING),
+            (reads_rest && self.auto_termination != Need::No, GET_AUTO_TERMINATION),
+            (reads_rest && !self.alarms.is_empty(), DESCRIBE_ALARMS),
+            (self.searches, LIST_CLUSTERS),
+        ]
+        .into_iter()
+        .filter_map(|(is_made, quota)| is_made.then_some(quota))
+        .collect()
+    }
+}

@@ -1,0 +1,160 @@
+//! Which events concern which resource.
+
+use serde_json::{Map, Value};
+use trueup_contract::properties::parse_duration;
+use trueup_contract::text::{shorten, suggest};
+use trueup_contract::{Amount, Route, ScaleRequest, SignalBody};
+
+use super::LiveCluster;
+use super::pool::MAX_UNITS;
+
+const REQUEST_MEMBERS: [&str; 6] = ["cluster", "target", "capacity", "adjust", "for", "reason"];
+const MAX_NAME_BYTES: usize = 256;
+const MAX_REASON_BYTES: usize = 200;
+const LONGEST_OVERRIDE_DAYS: i64 = 366;
+
+/// The news about a cluster that a plan can ask for, so that the rest costs no EMR call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum News {
+    /// Sent again before and after every step that the cluster runs.
+    Up,
+    Leaving,
+    Ended,
+    Resized,
+}
+
+impl News {
+    /// The topics for a living cluster. Under managed scaling, resizes are constant and not ours.
+    pub fn of_interest(cluster: &LiveCluster, is_managed: bool) -> impl Iterator<Item = String> {
+        let awaited = if cluster.is_up() { (!is_managed).then_some(Self::Resized) } else { Some(Self::Up) };
+        [Self::Leaving, Self::Ended].into_iter().chain(awaited).map(|news| news.topic(&cluster.id))
+    }
+
+    pub fn hint(self) -> &'static str {
+        match self {
+            Self::Up => "the cluster is up",
+            Self::Leaving => "the cluster is terminating",
+            Self::Ended => "the cluster has ended",
+            Self::Resized => "a group or fleet has changed",
+        }
+    }
+
+    pub fn topic(self, cluster_id: &str) -> String {
+        let subject = match self {
+            Self::Up => "up",
+            Self::Leaving => "leaving",
+            Self::Ended => "ended",
+            Self::Resized => "pools",
+        };
+        format!("emr/{cluster_id}/{subject}")
+    }
+}
+
+pub fn alarm_topic(name: &str) -> String {
+    format!("alarm/{name}")
+}
+
+/// Where requests for a cluster go when nothing has their target, to be told which targets exist.
+pub fn cluster_topic(cluster: &str) -> String {
+    format!("scale/{cluster}")
+}
+
+pub fn target_topic(cluster: &str, target: &str) -> String {
+    format!("{}/{}", cluster_topic(cluster), target.to_lowercase())
+}
+
+/// Says where an EventBridge event goes: nowhere if it is of no interest, or why it is malformed.
+pub fn route(source: &str, detail_type: &str, detail: &Value) -> Result<Option<Route>, String> {
+    match (source, detail_type) {
+        (_, "Scale Request") => {
+            let request = scale_request(detail)?;
+            let topic = target_topic(&request.cluster, &request.target);
+            let fallback_topic = Some(cluster_topic(&request.cluster));
+            Ok(Some(Route { topic, fallback_topic, body: SignalBody::Scale(request) }))
+        }
+        ("aws.cloudwatch", "CloudWatch Alarm State Change") => {
+            let name = name(detail, "alarmName")?;
+            let state = detail["state"]["value"].as_str().ok_or("the event has no state.value")?;
+            let body = SignalBody::Alarm { name: name.to_owned(), firing: state == "ALARM" };
+            Ok(Some(Route { topic: alarm_topic(name), fallback_topic: None, body }))
+        }
+        ("aws.emr", _) => {
+            let Some(news) = news(detail_type, detail) else { return Ok(None) };
+            let topic = news.topic(name(detail, "clusterId")?);
+            Ok(Some(Route { topic, fallback_topic: None, body: SignalBody::Hint(news.hint().to_owned()) }))
+        }
+        _ => Ok(None),
+    }
+}
+
+fn news(detail_type: &str, detail: &Value) -> Option<News> {
+    match (detail_type, detail["state"].as_str().unwrap_or_default()) {
+        ("EMR Cluster State Change", "RUNNING" | "WAITING") => Some(News::Up),
+        ("EMR Cluster State Change", "TERMINATING") => Some(News::Leaving),
+        ("EMR Cluster State Change", "TERMINATED" | "TERMINATED_WITH_ERRORS") => Some(News::Ended),
+        (_, "PROVISIONING" | "BOOTSTRAPPING" | "TERMINATING" | "TERMINATED") => None,
+        (
+            "EMR Instance Group State Change"
+            | "EMR Instance Fleet State Change"
+            | "EMR Instance Group Resize"
+            | "EMR Instance Fleet Resize"
+            | "EMR Instance Group Provisioning"
+            | "EMR Instance Fleet Provisioning"
+            | "EMR Auto Scaling Policy State Change",
+            _,
+        ) => Some(News::Resized),
+        _ => None,
+    }
+}
+
+fn name<'a>(detail: &'a Value, member: &str) -> Result<&'a str, String> {
+    let text = detail[member].as_str().filter(|text| (1..=MAX_NAME_BYTES).contains(&text.len()));
+    text.ok_or_else(|| format!("{member} must be text of 1 to {MAX_NAME_BYTES} bytes"))
+}
+
+fn scale_request(detail: &Value) -> Result<ScaleRequest, String> {
+    let members = detail.as_object().ok_or("the detail must be a JSON object")?;
+    if let Some(stray) = members.keys().find(|member| !REQUEST_MEMBERS.contains(&member.as_str())) {
+        let advice = suggest(stray, &REQUEST_MEMBERS);
+        return Err(format!("{} is not part of a scale request; {advice}", shorten(stray, 60)));
+    }
+    let (cluster, target) = (name(detail, "cluster")?.to_owned(), name(detail, "target")?.to_owned());
+    let amount = match (scalar(members, "capacity"), scalar(members, "adjust")) {
+        (Some(capacity), None) => whole(&capacity)
+            .and_then(|capacity| u32::try_from(capacity).ok())
+            .filter(|_| !capacity.starts_with('+'))
+            .map(Amount::Exactly)
+            .ok_or_else(|| {
+                format!("capacity must be a whole number from 0 to {MAX_UNITS}; adjust takes steps")
+            })?,
+        (None, Some(step)) => parse_step(&step).map_err(|why| format!("adjust {why}"))?,
+        _ => return Err("give either capacity or adjust".to_owned()),
+    };
+    let lasts = scalar(members, "for").map(|text| parse_duration(&text).map_err(|why| format!("for {why}")));
+    let lasts = lasts.transpose()?;
+    if lasts.is_some_and(|lasts| !(1..=LONGEST_OVERRIDE_DAYS * 86_400).contains(&lasts.as_secs())) {
+        return Err(format!("for must be between 1s and {LONGEST_OVERRIDE_DAYS}d"));
+    }
+    let reason = scalar(members, "reason").map(|reason| shorten(&reason, MAX_REASON_BYTES));
+    Ok(ScaleRequest { cluster, target, amount, lasts, reason })
+}
+
+fn scalar(members: &Map<String, Value>, name: &str) -> Option<String> {
+    let value = members.get(name).filter(|value| !value.is_null())?;
+    Some(value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned()))
+}
+
+fn whole(text: &str) -> Option<i32> {
+    let number: i32 = text.strip_suffix(".0").unwrap_or(text).parse().ok()?;
+    (number.unsigned_abs() <= MAX_UNITS).then_some(number)
+}
+
+/// Reads `2`, `-2` or `+50%`.
+pub fn parse_step(text: &str) -> Result<Amount, String> {
+    let step = |digits: &str| whole(digits.trim()).filter(|step| *step != 0);
+    match text.trim().strip_suffix('%') {
+        Some(percent) => step(percent).map(Amount::ByPercent),
+        None => step(text).map(Amount::By),
+    }
+    .ok_or_else(|| "must be a whole step other than zero, such as 2, -2 or +50%".to_owned())
+}

@@ -1,0 +1,111 @@
+//! Splits a Spot target between the markets while Spot is short.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::rule::SpotFallback;
+use crate::emr::{earliest, is_default};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Fallback {
+    /// How much of the target On-Demand stands in for.
+    #[serde(skip_serializing_if = "is_default")]
+    standing_in: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    short_since: Option<Timestamp>,
+    /// When Spot was last given up on.
+    #[serde(skip_serializing_if = "is_default")]
+    given_up_at: Option<Timestamp>,
+    /// When Spot was asked for again, or last arrived since then.
+    #[serde(skip_serializing_if = "is_default")]
+    retrying_since: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Supply {
+    /// The Spot capacity that EMR was last told to have. What it was never asked for is not short.
+    pub asked: u32,
+    pub running: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Split {
+    pub spot: u32,
+    pub on_demand: u32,
+    pub note: Option<String>,
+    pub shortfall: Option<String>,
+    /// Whether a wait for Spot has just been given up, so that its resize need not be waited for.
+    pub gives_up: bool,
+    pub wake_at: Option<Timestamp>,
+}
+
+impl Fallback {
+    pub fn split(
+        &mut self,
+        rule: &SpotFallback,
+        target: u32,
+        max: u32,
+        supply: Supply,
+        now: Timestamp,
+    ) -> Split {
+        self.release(target.saturating_sub(supply.running).min(rule.max_on_demand), now);
+        let lacking = supply.asked.min(target - self.standing_in).saturating_sub(supply.running);
+        self.short_since = (lacking > 0).then(|| self.short_since.unwrap_or(now));
+
+        let has_lasted = |since: Option<Timestamp>, time| since.is_some_and(|since| since + time <= now);
+        let is_overdue = has_lasted(self.short_since, rule.after);
+        let room = rule.max_on_demand - self.standing_in;
+        let gives_up = (is_overdue && room > 0) || has_lasted(self.retrying_since, rule.after);
+        if gives_up {
+            if is_overdue {
+                self.standing_in += lacking.min(room);
+                self.short_since = self.short_since.filter(|_| lacking > room);
+            }
+            (self.given_up_at, self.retrying_since) = (Some(now), None);
+        } else if has_lasted(self.given_up_at, rule.retry_spot_after) {
+            (self.given_up_at, self.retrying_since) = (None, Some(now));
+        }
+
+        let spot = target - self.standing_in + self.trial(max.saturating_sub(target), lacking);
+        let on_demand = self.standing_in.min(max.saturating_sub(spot));
+        let retrying = if self.retrying_since.is_some() { ", and Spot is being tried again" } else { "" };
+        let deadlines = [
+            self.short_since.map(|since| since + rule.after),
+            self.retrying_since.map(|since| since + rule.after),
+            self.given_up_at.map(|at| at + rule.retry_spot_after),
+        ];
+        Split {
+            spot,
+            on_demand,
+            note: (self.standing_in > 0)
+                .then(|| format!("{on_demand} On-Demand stand in for Spot{retrying}")),
+            shortfall: (is_overdue && lacking > room).then(|| {
+                format!("Spot is short by {}, beyond MaxOnDemand {}", lacking - room, rule.max_on_demand)
+            }),
+            gives_up,
+            wake_at: earliest(deadlines.map(|deadline| deadline.filter(|deadline| *deadline > now))),
+        }
+    }
+
+    /// On-Demand goes as soon as Spot has arrived for it, or the target no longer needs it.
+    fn release(&mut self, needed: u32, now: Timestamp) {
+        if needed < self.standing_in {
+            self.standing_in = needed;
+            self.retrying_since = self.retrying_since.map(|_| now);
+        }
+        if self.standing_in == 0 {
+            (self.given_up_at, self.retrying_since) = (None, None);
+        }
+    }
+
+    /// How much Spot to ask for again. It comes on top of the stand-ins where `Max` leaves room;
+    /// otherwise half of them make way for it, unless Spot is visibly still short.
+    fn trial(&self, headroom: u32, lacking: u32) -> u32 {
+        match (self.retrying_since, headroom) {
+            (None, _) => 0,
+            (_, 0) if lacking == 0 => self.standing_in.div_ceil(2),
+            _ => self.standing_in.min(headroom),
+        }
+    }
+}

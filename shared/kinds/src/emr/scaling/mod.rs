@@ -1,0 +1,121 @@
+//! One owner for capacity: from declaration, signals and time to the size of every pool.
+
+mod fallback;
+mod level;
+mod resize;
+pub mod rule;
+mod schedule;
+pub mod slot;
+mod steer;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use trueup_contract::{Occasion, Signal, SignalBody, SignalOutcome};
+
+use self::fallback::Fallback;
+use self::level::{Level, Terms};
+use self::resize::Told;
+use super::pool::Market;
+use super::{LivePool, Note, Observed, Units, is_default};
+
+pub use rule::Rule;
+pub use steer::{Course, steer};
+
+/// What scaling carries between steps.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Steering {
+    /// By the slot's field.
+    #[serde(skip_serializing_if = "is_default")]
+    targets: BTreeMap<String, TargetMemory>,
+    /// Each level as it was before the last edit of its entry, for a rollback.
+    #[serde(skip_serializing_if = "is_default")]
+    former_levels: BTreeMap<String, Level>,
+    /// By the pool's id.
+    #[serde(skip_serializing_if = "is_default")]
+    told: BTreeMap<String, Told>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub replication: Option<u32>,
+    /// Whether the cluster had a managed scaling policy when we last asked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_managed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub up_since: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+struct TargetMemory {
+    level: Level,
+    /// The pool's size as last decided.
+    wanted: Units,
+    #[serde(skip_serializing_if = "is_default")]
+    fallback: Fallback,
+    /// The market of a fleet that nothing here declares, which must not flip when it reaches 0.
+    #[serde(skip_serializing_if = "is_default")]
+    market: Option<Market>,
+    /// The On-Demand capacity that others had set, to go back to after a fallback.
+    #[serde(skip_serializing_if = "is_default")]
+    on_demand_before: Option<u32>,
+}
+
+impl Steering {
+    /// What outlives the cluster: a recreated one is as large as its predecessor was meant to be.
+    pub fn levels_only(self) -> Self {
+        let keep = |memory: TargetMemory| TargetMemory { level: memory.level, ..TargetMemory::default() };
+        let targets = self.targets.into_iter().map(|(field, memory)| (field, keep(memory))).collect();
+        Self { targets, ..Self::default() }
+    }
+
+    pub fn remember(&mut self, note: &Note, now: Timestamp) {
+        if let Note::Resized { id, from, to } = note {
+            self.told.entry(id.clone()).or_default().record(*from, *to, now);
+        }
+    }
+
+    /// Whether something else has resized a pool of ours. It may be a managed scaling policy that
+    /// we do not know of, which is worth one more call before undoing its work.
+    pub fn is_surprised_by(&self, observed: &Observed) -> bool {
+        let mut pools = observed.pools.iter().flatten();
+        pools.any(|pool| self.told.get(&pool.id).is_some_and(|told| told.is_surprised_by(pool)))
+    }
+
+    /// A pool's size, allowing for a read that does not show our last resize yet.
+    pub fn current(&self, pool: &LivePool) -> Units {
+        self.told.get(&pool.id).map_or(pool.requested, |told| told.current(pool))
+    }
+
+    fn take_target(&mut self, field: &str, rule: &Rule, declared: u32, occasion: Occasion) -> TargetMemory {
+        let terms = Terms::new(rule, declared);
+        let known = self.targets.remove(field);
+        if let Some(unchanged) = known.as_ref().filter(|memory| memory.level.terms == terms) {
+            return unchanged.clone();
+        }
+        let former = self.former_levels.remove(field);
+        let restored = former.filter(|former| occasion == Occasion::Rollback && former.terms == terms);
+        let mut memory = match known {
+            Some(memory) => {
+                self.former_levels.insert(field.to_owned(), memory.level.clone());
+                memory
+            }
+            None => TargetMemory { level: Level::new(rule, declared), ..TargetMemory::default() },
+        };
+        match restored {
+            Some(level) => memory.level = level,
+            None => memory.level.redeclare(rule, declared),
+        }
+        memory
+    }
+}
+
+/// Turns down every scale request among the signals.
+pub fn reject_all(signals: &[Signal], why: &str) -> Vec<SignalOutcome> {
+    let requests = signals.iter().filter(|signal| matches!(signal.body, SignalBody::Scale(_)));
+    requests
+        .map(|signal| SignalOutcome { signal_id: signal.id.clone(), result: Err(why.to_owned()) })
+        .collect()
+}

@@ -1,0 +1,76 @@
+//! Looks again when an event has arrived ahead of what reads show.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use trueup_contract::text::digest;
+use trueup_contract::{READ_LAG, Signal, SignalBody};
+
+use super::route::News;
+use super::{Observed, is_default};
+
+/// A stack waits for the cluster's own state, and reads seldom lag by more than this.
+const USUAL_LAG: SignedDuration = SignedDuration::from_secs(2);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Watch {
+    /// A digest of the pools as last seen.
+    #[serde(skip_serializing_if = "is_default")]
+    pools: String,
+    #[serde(skip_serializing_if = "is_default")]
+    follow_ups: Vec<Timestamp>,
+    /// Whether the follow-ups are only for the cluster's state, and end when it is no longer awaited.
+    #[serde(skip_serializing_if = "is_default")]
+    awaited_state: Option<String>,
+}
+
+impl Watch {
+    /// Takes in a look and the signals that prompted it, and says when to look again.
+    pub fn follow_up(
+        &mut self,
+        observed: &Observed,
+        signals: &[Signal],
+        now: Timestamp,
+    ) -> Option<Timestamp> {
+        let state = observed.cluster.as_ref().map_or("", |cluster| &cluster.state);
+        if self.awaited_state.take_if(|awaited| awaited != state).is_some() {
+            self.follow_ups.clear();
+        }
+        self.follow_ups.retain(|at| *at > now);
+
+        let pools = pool_digest(observed);
+        let was_told = |news: News| {
+            signals.iter().any(|signal| matches!(&signal.body, SignalBody::Hint(hint) if hint == news.hint()))
+        };
+        let (is_up, is_leaving, has_ended) = observed
+            .cluster
+            .as_ref()
+            .map_or((false, false, false), |live| (live.is_up(), live.is_leaving(), live.has_ended()));
+        let alarm_lags = signals.iter().any(|signal| match &signal.body {
+            SignalBody::Alarm { name, firing } => {
+                observed.alarms.get(name).is_some_and(|read| read != firing)
+            }
+            _ => false,
+        });
+        if (was_told(News::Up) && !is_up && !is_leaving)
+            || (was_told(News::Leaving) && !is_leaving)
+            || (was_told(News::Ended) && !has_ended)
+        {
+            self.follow_ups = vec![now + USUAL_LAG, now + READ_LAG];
+            self.awaited_state = Some(state.to_owned());
+        } else if alarm_lags || (was_told(News::Resized) && pools == self.pools) {
+            self.follow_ups = vec![now + READ_LAG];
+            self.awaited_state = None;
+        }
+        self.pools = pools;
+        self.follow_ups.first().copied()
+    }
+}
+
+fn pool_digest(observed: &Observed) -> String {
+    let pools = observed.pools.iter().flatten();
+    let mut parts: Vec<_> =
+        pools.map(|pool| format!("{} {} {} {}", pool.id, pool.state, pool.requested, pool.running)).collect();
+    parts.sort();
+    digest(&[&parts.join("\n")], 8)
+}
