@@ -6,9 +6,11 @@
 mod duration;
 mod normalise;
 mod problems;
+mod schema;
 mod shape;
 
 pub use duration::{format_duration, parse_duration, seconds};
 pub use normalise::{MAX_DEPTH, normalise};
 pub use problems::{Problem, Problems};
+pub use schema::{object_schema, schema_definitions};
 pub use shape::{Field, Shape, TextRule};
