@@ -1,0 +1,110 @@
+//! `trueup pause`, `trueup resume` and `trueup release`
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use clap::Args;
+use serde_json::json;
+use trueup_engine::input::Command;
+use trueup_engine::operator::Resource;
+use trueup_engine::record::{Health, Standing};
+
+use crate::installation::Installation;
+use crate::output::{self, clean};
+use crate::{Exit, Global};
+
+const RELEASED_WITHIN: Duration = Duration::from_secs(900);
+
+#[derive(Args)]
+#[command(after_help = "\
+Deploys go on while paused, and drift is still reported. Scale requests are rejected.
+
+Examples:
+  trueup pause data/Etl
+  trueup resume data/Etl
+  trueup pause              The whole installation")]
+pub struct Pausing {
+    /// stack/LogicalId or a cloud id; without it, the whole installation
+    resource: Option<String>,
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+trueup takes its own tags off and changes nothing else. Afterwards, remove the resource from its
+template: that Delete leaves it running.
+
+Example:
+  trueup release data/Etl")]
+pub struct Releasing {
+    /// stack/LogicalId or a cloud id
+    resource: String,
+}
+
+pub async fn pause(arguments: Pausing, paused: bool, global: &Global) -> anyhow::Result<Exit> {
+    let installation = Installation::connect(global).await?;
+    let spinner = output::spinner(if paused { "Pausing" } else { "Resuming" });
+    let operator = &installation.operator;
+    // The installation's pause and each resource's own are lifted separately.
+    let (name, still_paused) = match &arguments.resource {
+        Some(name) => {
+            let key = installation.managed(name).await?.key;
+            installation.command(&key, if paused { Command::Pause } else { Command::Resume }).await?;
+            let whole = !paused && operator.all_paused().await?;
+            (Some(key.to_string()), Vec::from_iter(whole.then(|| installation.name.clone())))
+        }
+        None => {
+            operator.pause_all(paused).await?;
+            let resources = if paused { Vec::new() } else { operator.resources().await? };
+            let own = resources.iter().filter(|it| it.record.paused && it.record.is_managed());
+            (None, own.map(|resource| resource.key.to_string()).collect())
+        }
+    };
+    drop(spinner);
+
+    if global.json {
+        output::print_json(&json!({"resource": name, "paused": paused, "still_paused": still_paused}))?;
+        return Ok(Exit::Fine);
+    }
+    let subject =
+        name.as_ref().map_or_else(|| format!("the installation {}", installation.name), String::clone);
+    output::print(clean(match (paused, still_paused.is_empty(), name) {
+        (true, ..) => format!("Paused repair and scaling for {subject}. Deploys go on."),
+        (false, true, _) => format!("Resumed {subject}."),
+        (false, false, Some(_)) => {
+            format!("Resumed {subject}, but the installation is paused; run `trueup resume`.")
+        }
+        (false, false, None) => {
+            format!("Resumed {subject}. Still paused by name: {}.", still_paused.join(", "))
+        }
+    }));
+    Ok(Exit::Fine)
+}
+
+pub async fn release(arguments: Releasing, global: &Global) -> anyhow::Result<Exit> {
+    let installation = Installation::connect(global).await?;
+    let spinner = output::spinner("Releasing");
+    let Resource { key, record, .. } = installation.resource(&arguments.resource).await?;
+    let cloud_id = record.subject().or(record.incarnations.last()).and_then(|it| it.life.cloud_id.clone());
+    if record.status.health != Health::Released {
+        ensure!(record.is_managed(), "{key} is {:?}, so there is nothing to release", record.status.health);
+        let entry = installation.command(&key, Command::Release).await?;
+        let is_retiring = |it: &Resource| {
+            it.record.incarnations.iter().any(|it| matches!(it.standing, Standing::Retiring(_)))
+        };
+        let after = installation.watch(&key, RELEASED_WITHIN, |resource| !is_retiring(resource)).await?;
+        let after = after.with_context(|| format!("the release goes on; see `trueup status {key}`"))?.record;
+        let why = if after.status.health == Health::Failed { &after.status.detail } else { &entry.message };
+        ensure!(!after.is_managed(), "{key}: {why}");
+    }
+    drop(spinner);
+
+    if global.json {
+        output::print_json(&json!({"resource": key.to_string(), "cloud_id": cloud_id, "released": true}))?;
+    } else {
+        let running = cloud_id.as_deref().unwrap_or("It");
+        output::print(clean(format_args!(
+            "Released {key}. {running} is left running; remove it from the template."
+        )));
+    }
+    Ok(Exit::Fine)
+}

@@ -1,0 +1,32 @@
+Description: What `trueup demo` deploys
+
+Resources:
+  Etl:
+    Type: Custom::EmrCluster
+    Properties:
+      ServiceToken: !ImportValue trueup-ServiceToken
+      Name: etl
+      ReleaseLabel: emr-7.9.0
+      Applications: [{Name: Spark}]
+      ServiceRole: EMR_DefaultRole_V2
+      JobFlowRole: EMR_EC2_DefaultRole
+      Instances:
+        MasterInstanceGroup: {InstanceType: m5.xlarge, InstanceCount: 1}
+        CoreInstanceGroup: {InstanceType: m5.xlarge, InstanceCount: 2}
+        TaskInstanceGroups:
+          - {Name: workers, InstanceType: m5.xlarge, InstanceCount: 4}
+      Scaling:
+        - {Target: workers, Min: 0, Max: 40}
+
+  Spark:
+    Type: Custom::EmrVirtualCluster
+    Properties:
+      ServiceToken: !ImportValue trueup-ServiceToken
+      Name: spark
+      ContainerProvider: {Id: analytics, Info: {EksInfo: {Namespace: emr}}}
+
+Outputs:
+  ClusterId:
+    Value: !Ref Etl
+  VirtualClusterId:
+    Value: !Ref Spark

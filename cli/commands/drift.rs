@@ -1,0 +1,202 @@
+//! `trueup drift`
+
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Args;
+use futures::{StreamExt, stream};
+use serde::Serialize;
+use trueup_contract::{Condition, Difference, DriftPolicy};
+use trueup_engine::ResourceKey;
+use trueup_engine::input::Command;
+use trueup_engine::operator::{Inspection, Resource};
+use trueup_engine::record::{Drift, Health};
+
+use super::status::drift_table;
+use crate::installation::Installation;
+use crate::output::{self, Tone, counted};
+use crate::{Exit, Global};
+
+const AT_ONCE: usize = 4;
+const THROTTLED_PAUSES_SECONDS: [u64; 6] = [2, 4, 8, 16, 30, 30];
+const REPAIRED_WITHIN: Duration = Duration::from_secs(3600);
+
+#[derive(Args)]
+#[command(after_help = "\
+The exit code is 2 if differences remain. Without RESOURCE, those with DriftPolicy Ignore are left out.
+
+Examples:
+  trueup drift
+  trueup drift data/Etl --repair")]
+pub struct Arguments {
+    /// stack/LogicalId or a cloud id; without it, every resource
+    resource: Option<String>,
+    /// Repair what differs, whatever DriftPolicy says, and wait for it. It destroys nothing
+    #[arg(long)]
+    repair: bool,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    pub resources: Vec<Checked>,
+}
+
+#[derive(Serialize)]
+pub struct Checked {
+    resource: String,
+    /// What still differs.
+    pub drift: Vec<Drift>,
+    pub repaired: Vec<Difference>,
+    /// What is wrong with it, other than a field.
+    trouble: Option<String>,
+    /// Why it could not be checked or repaired.
+    error: Option<String>,
+}
+
+pub async fn run(arguments: Arguments, global: &Global) -> anyhow::Result<Exit> {
+    let installation = Installation::connect(global).await?;
+    let report = check(&installation, arguments.resource.as_deref(), arguments.repair).await?;
+    output::report(&report, global.json)?;
+    Ok(report.exit())
+}
+
+pub async fn check(
+    installation: &Installation,
+    resource: Option<&str>,
+    repair: bool,
+) -> anyhow::Result<Report> {
+    let spinner = output::spinner("Checking");
+    let mut keys: Vec<ResourceKey> = match resource {
+        Some(name) => vec![installation.managed(name).await?.key],
+        None => {
+            installation.operator.resources().await?.into_iter().filter(is_watched).map(|it| it.key).collect()
+        }
+    };
+    keys.sort_by_cached_key(ResourceKey::to_string);
+    let mut checks = stream::iter(&keys).map(|key| check_one(installation, key, repair)).buffered(AT_ONCE);
+    let mut resources = Vec::new();
+    for key in &keys {
+        let verb = if repair { "Checking and repairing" } else { "Checking" };
+        spinner.set_message(output::clean(format_args!(
+            "{verb} {key} ({} of {})",
+            resources.len() + 1,
+            keys.len()
+        )));
+        resources.extend(checks.next().await);
+    }
+    Ok(Report { resources })
+}
+
+/// What differs during a deploy is not drift.
+fn is_watched(resource: &Resource) -> bool {
+    let policy = resource.record.enforced().map(|it| it.declaration.policies.drift_policy);
+    resource.record.pending.is_none() && policy.is_some_and(|policy| policy != DriftPolicy::Ignore)
+}
+
+async fn check_one(installation: &Installation, key: &ResourceKey, repair: bool) -> Checked {
+    let mut checked = Checked {
+        resource: key.to_string(),
+        drift: Vec::new(),
+        repaired: Vec::new(),
+        trouble: None,
+        error: None,
+    };
+    let work = async {
+        checked.take(inspect(installation, key).await?);
+        if repair && checked.exit() != Exit::Fine {
+            installation.command(key, Command::Repair).await?;
+            let settled = installation.watch(key, REPAIRED_WITHIN, has_settled).await?;
+            let status =
+                settled.context("the repair goes on; follow it with `trueup status --watch`")?.record.status;
+            let found = std::mem::take(&mut checked.drift);
+            checked.take(inspect(installation, key).await?);
+            let remains =
+                |it: &Difference| checked.drift.iter().any(|left| left.difference.field == it.field);
+            checked.repaired = found.into_iter().map(|it| it.difference).filter(|it| !remains(it)).collect();
+            checked.error = (status.health == Health::Failed).then_some(status.detail);
+        }
+        anyhow::Ok(())
+    };
+    if let Err(error) = work.await {
+        checked.error = Some(format!("{error:#}"));
+    }
+    checked
+}
+
+fn has_settled(resource: &Resource) -> bool {
+    let record = &resource.record;
+    let is_busy = record.enforced().is_some_and(|it| it.mandate.is_some() || it.life.waiting_since.is_some());
+    // A resize that is short of capacity may never finish.
+    let is_stuck =
+        record.status.capacity.iter().any(|it| it.shortfall.is_some() && it.requested == it.target);
+    !is_busy || is_stuck || record.status.health == Health::Failed
+}
+
+/// Checking a whole installation at once runs into the account's quota, and waits for it.
+async fn inspect(installation: &Installation, key: &ResourceKey) -> anyhow::Result<Inspection> {
+    let is_throttled = |error: &anyhow::Error| {
+        ["Throttl", "TooManyRequests", "RequestLimitExceeded"]
+            .iter()
+            .any(|code| error.to_string().contains(code))
+    };
+    for seconds in THROTTLED_PAUSES_SECONDS {
+        match installation.inspect(key).await {
+            Err(error) if is_throttled(&error) => tokio::time::sleep(Duration::from_secs(seconds)).await,
+            settled => return settled,
+        }
+    }
+    installation.inspect(key).await
+}
+
+impl Checked {
+    fn take(&mut self, inspection: Inspection) {
+        self.drift = inspection.drift;
+        self.trouble = match inspection.condition {
+            Condition::Degraded(why) | Condition::Failed(why) | Condition::Missing(why) => Some(why),
+            _ => {
+                inspection.capacity.into_iter().find_map(|it| Some(format!("{}: {}", it.name, it.shortfall?)))
+            }
+        };
+    }
+
+    fn exit(&self) -> Exit {
+        match (&self.error, &self.trouble) {
+            (Some(_), _) => Exit::Failed,
+            (None, None) if self.drift.is_empty() => Exit::Fine,
+            _ => Exit::Differences,
+        }
+    }
+}
+
+impl Report {
+    pub fn exit(&self) -> Exit {
+        self.resources.iter().map(Checked::exit).max().unwrap_or(Exit::Fine)
+    }
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for checked in self.resources.iter().filter(|it| it.exit() != Exit::Fine || !it.repaired.is_empty()) {
+            writeln!(f, "{}", Tone::Strong.paint(&checked.resource))?;
+            for difference in &checked.repaired {
+                writeln!(f, "  {} {}", Tone::Good.paint("repaired"), output::clean(difference))?;
+            }
+            for (tone, remark) in [(Tone::Bad, &checked.error), (Tone::Notice, &checked.trouble)] {
+                remark.iter().try_for_each(|remark| writeln!(f, "  {}", tone.paint(remark)))?;
+            }
+            if !checked.drift.is_empty() {
+                writeln!(f, "{}", drift_table(&checked.drift))?;
+            }
+        }
+        let count = |exit| self.resources.iter().filter(|it| it.exit() == exit).count();
+        let total = counted(self.resources.len(), "resource");
+        match (count(Exit::Differences), count(Exit::Failed)) {
+            (0, 0) => write!(f, "Checked {total}: no drift."),
+            (drifted, 0) => write!(f, "Checked {total}: {drifted} not as declared."),
+            (drifted, failed) => {
+                write!(f, "Checked {total}: {drifted} not as declared, {failed} with errors.")
+            }
+        }
+    }
+}

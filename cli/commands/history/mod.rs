@@ -1,0 +1,117 @@
+//! `trueup history`
+
+mod chart;
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use clap::Args;
+use jiff::Timestamp;
+use serde::Serialize;
+use trueup_contract::Difference;
+use trueup_engine::journal::{Entry, Happening};
+
+use crate::installation::Installation;
+use crate::output::{self, Table, Tone};
+use crate::{Exit, Global};
+
+#[derive(Args)]
+#[command(after_help = "\
+Entries are kept for 90 days. Times are UTC.
+
+Examples:
+  trueup history data/Etl
+  trueup history j-2AXXXXXXGAPLF --limit 500 --json")]
+pub struct Arguments {
+    /// stack/LogicalId or a cloud id
+    resource: String,
+    /// How many of the newest entries to show
+    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u16).range(1..))]
+    limit: u16,
+}
+
+#[derive(Serialize)]
+struct History {
+    resource: String,
+    /// Oldest first.
+    entries: Vec<Entry>,
+    /// Where the charts end: now, unless the resource has gone.
+    #[serde(skip)]
+    until: Timestamp,
+}
+
+pub async fn run(arguments: Arguments, global: &Global) -> anyhow::Result<Exit> {
+    let installation = Installation::connect(global).await?;
+    let history = output::during("Reading the history", read(&installation, &arguments)).await?;
+    output::report(&history, global.json)?;
+    Ok(Exit::Fine)
+}
+
+async fn read(installation: &Installation, arguments: &Arguments) -> anyhow::Result<History> {
+    // History outlasts the record of a deleted resource.
+    let found = installation.operator.find(&arguments.resource).await?;
+    let resource = found.as_ref().map_or_else(|| arguments.resource.clone(), |found| found.key.to_string());
+    let entries = installation.operator.history(&resource, arguments.limit.into()).await?;
+    if found.is_none() && entries.is_empty() {
+        return Err(installation.no_such_resource(&resource).await);
+    }
+    let is_gone = found.is_none_or(|found| !found.record.is_managed());
+    let until = entries.last().filter(|_| is_gone).map_or_else(Timestamp::now, |last| last.at);
+    Ok(History { resource, entries, until })
+}
+
+fn label(what: Happening) -> (Tone, &'static str) {
+    match what {
+        Happening::Requested => (Tone::Strong, "Deploy"),
+        Happening::Commanded => (Tone::Strong, "Command"),
+        Happening::Changed => (Tone::Plain, "Changed"),
+        Happening::ScaleRequestAccepted => (Tone::Strong, "Scale request"),
+        Happening::ScaleRequestRejected => (Tone::Bad, "Request rejected"),
+        Happening::ResourceReady => (Tone::Good, "Ready"),
+        Happening::ResourceFailed => (Tone::Bad, "Failed"),
+        Happening::ResourceDeleted => (Tone::Plain, "Ended"),
+        Happening::DriftDetected => (Tone::Notice, "Drift detected"),
+        Happening::DriftCorrected => (Tone::Good, "Drift corrected"),
+        Happening::OutputsChanged => (Tone::Notice, "Outputs changed"),
+        Happening::TargetSet => (Tone::Plain, "Target set"),
+        Happening::CapacityReached => (Tone::Good, "Capacity reached"),
+    }
+}
+
+fn detail(entry: &Entry) -> String {
+    let differences: Vec<String> = entry.differences.iter().map(Difference::to_string).collect();
+    match entry.what {
+        _ if differences.is_empty() => entry.message.clone(),
+        Happening::DriftDetected => {
+            let found = |it: &Difference| format!("{} is {}, declared {}", it.field, it.live, it.declared);
+            entry.differences.iter().map(found).collect::<Vec<_>>().join("; ")
+        }
+        Happening::DriftCorrected => differences.join("; "),
+        _ => format!("{}: {}", entry.message, differences.join("; ")),
+    }
+}
+
+impl Display for History {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut table = Table::new(&["TIME (UTC)", "WHAT", "DETAIL"]);
+        let mut targets: BTreeMap<&str, Vec<(Timestamp, u32)>> = BTreeMap::new();
+        for entry in &self.entries {
+            let (tone, what) = label(entry.what);
+            table.row([
+                (Tone::Faint, &entry.at.strftime("%F %T")),
+                (tone, &what),
+                (Tone::Plain, &detail(entry)),
+            ]);
+            if let Some(capacity) = &entry.capacity {
+                targets.entry(&capacity.name).or_default().push((entry.at, capacity.target));
+            }
+        }
+        write!(f, "{table}")?;
+        let width = output::width().unwrap_or(80).min(100);
+        for (name, points) in targets {
+            let title = Tone::Strong.paint(format_args!("Target of {name}"));
+            write!(f, "\n\n{title}\n{}", chart::draw(&points, self.until, width.into()))?;
+        }
+        Ok(())
+    }
+}

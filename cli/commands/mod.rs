@@ -1,0 +1,94 @@
+//! The subcommands. Each gathers a report, which prints as text or as JSON.
+
+mod arguments;
+mod control;
+mod demo;
+mod drift;
+mod history;
+mod live;
+mod plan;
+mod sandbox;
+mod scale;
+mod schema;
+mod status;
+mod validate;
+
+use clap::{CommandFactory, Subcommand};
+use clap_complete::Shell;
+use serde_json::json;
+
+use crate::{Cli, Exit, Global, output};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show a deploy, a repair, a scale-out and a teardown in a local sandbox
+    #[command(after_help = "It needs Python 3.11 or later, and no AWS account.\n\nExample:\n  trueup demo")]
+    Demo,
+    /// Run a local cloud with trueup installed, until interrupted
+    Sandbox(sandbox::Arguments),
+    /// Check a template offline
+    Validate(validate::Arguments),
+    /// Preview a deploy against the live cloud
+    Plan(plan::Arguments),
+    /// Show state, drift and capacity
+    Status(status::Arguments),
+    /// Show what happened to a resource, and why
+    History(history::Arguments),
+    /// Check for drift now
+    Drift(drift::Arguments),
+    /// Send a scale request and wait for its outcome
+    Scale(scale::Arguments),
+    /// Stop repair and scaling
+    Pause(control::Pausing),
+    /// Restart repair and scaling
+    Resume(control::Pausing),
+    /// List the account's live resources of a type, managed or not
+    List(live::Listing),
+    /// Print a template that adopts a live resource
+    Import(live::Importing),
+    /// Stop managing a resource, and leave it running
+    Release(control::Releasing),
+    /// Read a secret store
+    #[command(subcommand, after_help = "Example:\n  trueup secret get prod database password")]
+    Secret(live::Secret),
+    /// Print a JSON Schema for editors
+    Schema(schema::Arguments),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(trueup completions bash)")]
+    Completions { shell: Shell },
+}
+
+impl Command {
+    pub async fn run(self, global: &Global) -> anyhow::Result<Exit> {
+        match self {
+            Self::Demo => demo::run(global).await,
+            Self::Sandbox(arguments) => sandbox::run(arguments, global).await,
+            Self::Validate(arguments) => validate::run(arguments, global),
+            Self::Plan(arguments) => plan::run(arguments, global).await,
+            Self::Status(arguments) => status::run(arguments, global).await,
+            Self::History(arguments) => history::run(arguments, global).await,
+            Self::Drift(arguments) => drift::run(arguments, global).await,
+            Self::Scale(arguments) => scale::run(arguments, global).await,
+            Self::Pause(arguments) => control::pause(arguments, true, global).await,
+            Self::Resume(arguments) => control::pause(arguments, false, global).await,
+            Self::List(arguments) => live::list(arguments, global).await,
+            Self::Import(arguments) => live::import(arguments, global).await,
+            Self::Release(arguments) => control::release(arguments, global).await,
+            Self::Secret(arguments) => live::secret(arguments, global).await,
+            Self::Schema(arguments) => schema::run(arguments),
+            Self::Completions { shell } => completions(shell, global),
+        }
+    }
+}
+
+fn completions(shell: Shell, global: &Global) -> anyhow::Result<Exit> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "trueup", &mut script);
+    let script = String::from_utf8(script)?;
+    if global.json {
+        output::print_json(&json!({"shell": shell.to_string(), "script": script}))?;
+    } else {
+        output::print(script.trim_end());
+    }
+    Ok(Exit::Fine)
+}

@@ -1,0 +1,159 @@
+//! The preview of one declared resource, some of whose values may be known only at deploy time.
+
+use anyhow::bail;
+use serde_json::{Value, json};
+use trueup_contract::properties::{Field, Shape};
+use trueup_contract::{Declaration, Difference, Impact, Replacement};
+use trueup_engine::operator::{self, PreviewedChange, preview};
+
+use super::Planner;
+use super::report::{Action, Planned};
+use crate::account::driver;
+use crate::template::{Guess, Resource, Unknown, fill};
+
+const LATER: &str = "(known after deploy)";
+
+impl Planner {
+    pub(super) async fn preview(
+        &self,
+        resource: &Resource,
+        deployed: Option<&operator::Resource>,
+    ) -> anyhow::Result<Planned> {
+        let (logical_id, kind, installation) = (&resource.logical_id, resource.kind, &self.installation);
+        let type_name = kind.profile.type_name;
+        let planned = |action| Planned::new(logical_id, type_name, action);
+        if let Some(held) = self.stack.types.get(logical_id).filter(|held| *held != type_name) {
+            return Ok(planned(Action::Refuse).noting(format!(
+                "CloudFormation cannot change a {held} into another type; retain and remove it, then add it with Adopt"
+            )));
+        }
+        if let Err(refusal) = installation.bounds.allow_kind(type_name) {
+            return Ok(planned(Action::Refuse).noting(refusal));
+        }
+
+        // An unknown value is taken to be what it is now: as declared before, or as it is live.
+        let driver = driver(&self.cloud, type_name)?;
+        let before = deployed.and_then(|deployed| deployed.record.enforced()).map(|held| &held.declaration);
+        let has_unknowns = resource.properties.unknown().is_some();
+        let earlier = match (before, resource.properties.get("Adopt").and_then(|id| id.text())) {
+            (Some(before), _) => Some(properties_of(before)),
+            (None, Some(cloud_id)) if has_unknowns => driver.import(cloud_id).await?,
+            (None, _) => None,
+        };
+        let guess = Guess { absent: true, earlier: earlier.as_ref(), ..Guess::default() };
+        let filled = fill((kind.fields)(), &resource.properties, guess);
+        let undecided = filled.branched.iter().map(|path| (path, &Unknown::Unread));
+        let unknown: Vec<(&String, &Unknown)> = filled.unknown.iter().chain(undecided).collect();
+        if has_unknowns && earlier.is_none() {
+            let adopts = filled.unknown.contains_key("Adopt") || filled.properties["Adopt"].is_string();
+            let changes = unknown.iter().map(|(path, _)| later(path, "absent", Impact::Harmless)).collect();
+            return Ok(Planned { changes, ..planned(if adopts { Action::Adopt } else { Action::Create }) });
+        }
+        if let Some(path) = filled.branched.first() {
+            bail!("{path} depends on a condition that is unknown; give its parameters with --parameter");
+        }
+        let declaration = match (kind.read)(&filled.properties, &self.stack.tags, &installation.bounds) {
+            Ok(declaration) => declaration,
+            Err(problems) if has_unknowns => bail!("too much is known only at deploy time ({problems})"),
+            Err(problems) => return Ok(planned(Action::Refuse).noting(problems.to_string())),
+        };
+
+        let key = self.stack.key(logical_id);
+        let previewed =
+            preview(&installation.operator, &*driver, &installation.name, &key, deployed, &declaration);
+        let mut planned = Planned::of(logical_id, type_name, previewed.await?);
+        let paths =
+            |wanted| unknown.iter().filter(move |(_, why)| **why == wanted).map(|(path, _)| path.as_str());
+        if let Some(before) = before {
+            planned.compare_declarations(before, &declaration, paths(Unknown::New).next().is_some());
+        }
+        for path in paths(Unknown::New) {
+            planned.expect_new_value(path, &(kind.fields)(), declaration.policies.replacement);
+        }
+        let assumed: Vec<&str> = paths(Unknown::Unread).collect();
+        if !assumed.is_empty() {
+            planned
+                .notes
+                .push(format!("known only at deploy time, and taken as unchanged: {}", assumed.join(", ")));
+        }
+        if resource.present.is_none() {
+            planned.notes.push("its condition is unknown, and taken as true".to_owned());
+        }
+        Ok(planned)
+    }
+}
+
+impl Planned {
+    /// The planner compares with the cloud. CloudFormation compares with the last declaration.
+    fn compare_declarations(&mut self, before: &Declaration, after: &Declaration, has_new_values: bool) {
+        let (was, is) = (properties_of(before), properties_of(after));
+        if was == is && !has_new_values && self.action != Action::None {
+            self.action = Action::Drifted;
+            self.notes = vec!["CloudFormation sends nothing for it; see `trueup drift`".to_owned()];
+        }
+        let policies = [json!(before.policies), json!(after.policies)];
+        let mut names: Vec<&String> =
+            [&was, &is].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys()).collect();
+        names.sort();
+        names.dedup();
+        let is_explained = !self.changes.is_empty();
+        for name in names.into_iter().filter(|name| was[name] != is[name]) {
+            // Only a policy's values are shown: the others may hold passwords.
+            let difference = if policies.iter().any(|policies| policies.get(name).is_some()) {
+                Difference::new(name, shown(&was[name]), shown(&is[name]))
+            } else if name == "Scaling" || !is_explained {
+                Difference::new(name, "as deployed", "changed")
+            } else {
+                continue;
+            };
+            self.changes.push(PreviewedChange { difference, impact: Impact::Harmless, note: None });
+            if self.action == Action::None {
+                self.action = Action::Update;
+            }
+        }
+    }
+
+    fn expect_new_value(&mut self, path: &str, fields: &[Field], replacement: Replacement) {
+        let impact = if replaces(fields, path) { Impact::Replacing } else { Impact::Harmless };
+        self.changes.push(later(path, "as it is", impact));
+        self.action = match (self.action, impact) {
+            (Action::Create | Action::Refuse, _) => self.action,
+            (_, Impact::Replacing) if replacement == Replacement::Refuse || self.action == Action::Adopt => {
+                self.notes.push(format!("a new value of {path} needs a replacement, which is not allowed"));
+                Action::Refuse
+            }
+            (_, Impact::Replacing) => Action::Replace,
+            (Action::None, _) => Action::Update,
+            (action, _) => action,
+        };
+    }
+}
+
+fn later(path: &str, live: &str, impact: Impact) -> PreviewedChange {
+    PreviewedChange { difference: Difference::new(path, live, LATER), impact, note: None }
+}
+
+fn shown(value: &Value) -> String {
+    match value {
+        Value::Null => "absent".to_owned(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// A stored declaration in the form of properties.
+fn properties_of(declaration: &Declaration) -> Value {
+    let parts = [declaration.spec.clone(), json!(declaration.policies), json!({"Tags": declaration.tags})];
+    let members =
+        parts.into_iter().filter_map(|part| if let Value::Object(it) = part { Some(it) } else { None });
+    members.flatten().filter(|(_, value)| !value.is_null()).collect()
+}
+
+/// Whether any field on the way to `path` replaces the resource.
+fn replaces(fields: &[Field], path: &str) -> bool {
+    let (step, rest) = path.split_once('.').unwrap_or((path, ""));
+    let name = step.split('[').next().unwrap_or(step);
+    let Some(field) = fields.iter().find(|field| field.name == name) else { return false };
+    let shape = if let Shape::List { item, .. } = &field.shape { item } else { &field.shape };
+    field.replaces || matches!(shape, Shape::Object(inner) | Shape::Marker(inner) if replaces(inner, rest))
+}

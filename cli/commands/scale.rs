@@ -1,0 +1,160 @@
+//! `trueup scale`
+
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use aws_sdk_eventbridge::types::PutEventsRequestEntry;
+use clap::Args;
+use serde::Serialize;
+use serde_json::{Value, json};
+use trueup_contract::Capacity;
+use trueup_contract::text::suggest;
+use trueup_engine::ResourceKey;
+use trueup_engine::functions::SCALE_REQUEST;
+use trueup_engine::journal::Happening;
+use trueup_engine::operator::Resource;
+
+use crate::account::explain;
+use crate::installation::Installation;
+use crate::output::{self, Tone, clean};
+use crate::{Exit, Global};
+
+const SOURCE: &str = "trueup.cli";
+/// A fleet that is still resizing is told later, so the command does not insist on this.
+const TARGET_SET_WITHIN: Duration = Duration::from_secs(20);
+const REACHED_WITHIN: Duration = Duration::from_secs(3600);
+
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  trueup scale data/Etl workers 20 --for 1h    An override that expires
+  trueup scale data/Etl workers 12 --wait      A new level; wait for the nodes
+  trueup scale j-2AXXXXXXGAPLF workers +50%")]
+pub struct Arguments {
+    /// stack/LogicalId, or a cluster's id or name
+    pub resource: String,
+    /// A Target of its Scaling
+    pub target: String,
+    /// A capacity such as 12, or a step such as +2, -2 or +50%
+    #[arg(value_name = "N", allow_hyphen_values = true)]
+    pub amount: String,
+    /// Hold it for this long, such as 90s, 10m or 4h, then go back
+    #[arg(long = "for", value_name = "DURATION")]
+    pub lasts: Option<String>,
+    /// Why, for status and history
+    #[arg(long)]
+    pub reason: Option<String>,
+    /// Wait until the capacity is running
+    #[arg(long)]
+    pub wait: bool,
+}
+
+#[derive(Serialize)]
+pub struct Outcome {
+    resource: String,
+    event_id: String,
+    pub accepted: bool,
+    message: String,
+    pub capacity: Option<Capacity>,
+}
+
+pub async fn run(arguments: Arguments, global: &Global) -> anyhow::Result<Exit> {
+    let installation = Installation::connect(global).await?;
+    let outcome = request(&installation, &arguments).await?;
+    output::report(&outcome, global.json)?;
+    Ok(match &outcome.capacity {
+        _ if !outcome.accepted => Exit::Failed,
+        Some(capacity) if arguments.wait && !capacity.reached => Exit::Differences,
+        _ => Exit::Fine,
+    })
+}
+
+pub async fn request(installation: &Installation, arguments: &Arguments) -> anyhow::Result<Outcome> {
+    let spinner = output::spinner("Sending the scale request");
+    let (key, detail) = address(installation, arguments).await?;
+    let event_id = send(installation, &detail).await?;
+    let entry = installation.outcome(&key, &event_id).await?;
+    let accepted = entry.what != Happening::ScaleRequestRejected;
+
+    let mut capacity = None;
+    if accepted {
+        let patience = if arguments.wait { REACHED_WITHIN } else { TARGET_SET_WITHIN };
+        let has_arrived = |resource: &Resource| {
+            capacity = target_of(resource, &arguments.target).cloned();
+            capacity.as_ref().is_none_or(|it| {
+                spinner
+                    .set_message(clean(format_args!("{}: {} of {} running", it.name, it.running, it.target)));
+                it.requested == it.target && (it.reached || !arguments.wait)
+            })
+        };
+        installation.watch(&key, patience, has_arrived).await?;
+    }
+    Ok(Outcome { resource: key.to_string(), event_id, accepted, message: entry.message, capacity })
+}
+
+fn target_of<'a>(resource: &'a Resource, target: &str) -> Option<&'a Capacity> {
+    resource.record.status.capacity.iter().find(|capacity| capacity.name.eq_ignore_ascii_case(target))
+}
+
+/// Makes the checks that the `scale` function makes, since a request that fails those is in no
+/// resource's history. Gives the resource that will take the request, and the event's detail.
+async fn address(installation: &Installation, arguments: &Arguments) -> anyhow::Result<(ResourceKey, Value)> {
+    let Arguments { resource: name, target, amount, lasts, reason, .. } = arguments;
+    installation.bounds.allow_scale_source(SOURCE).map_err(anyhow::Error::msg)?;
+    let resource = installation.operator.find(name).await?;
+    let cloud_id = resource.as_ref().and_then(|it| it.record.subject()?.life.cloud_id.as_ref());
+    let is_step = amount.starts_with(['+', '-']) || amount.ends_with('%');
+    let detail = json!({
+        "cluster": cloud_id.unwrap_or(name),
+        "target": target,
+        if is_step { "adjust" } else { "capacity" }: amount,
+        "for": lasts,
+        "reason": reason,
+    });
+    let route = trueup_kinds::emr::route(SOURCE, SCALE_REQUEST, &detail).map_err(anyhow::Error::msg)?;
+    let topic = route.context("this release routes no scale requests")?.topic;
+    match (installation.operator.ports.store.subscribers(&topic).await?.as_slice(), resource) {
+        ([key], _) => Ok((key.clone(), detail)),
+        ([], None) => Err(installation.no_such_resource(name).await),
+        ([], Some(Resource { key, record, .. })) => {
+            let scaled = record.subject().and_then(|it| it.declaration.spec["Scaling"].as_array());
+            let targets: Vec<&str> =
+                scaled.into_iter().flatten().filter_map(|it| it["Target"].as_str()).collect();
+            match targets.as_slice() {
+                [] => bail!("{key} has nothing to scale; declare {target} under Scaling and deploy"),
+                _ if targets.contains(&target.as_str()) => {
+                    bail!("{key} is not running; see `trueup status {key}`")
+                }
+                _ => bail!("{key} has no Scaling target {target}; {}", suggest(target, &targets)),
+            }
+        }
+        (keys, _) => {
+            let names: Vec<String> = keys.iter().map(ResourceKey::to_string).collect();
+            bail!("{name} could mean any of {}; name one of those", names.join(", "))
+        }
+    }
+}
+
+async fn send(installation: &Installation, detail: &Value) -> anyhow::Result<String> {
+    let entry = PutEventsRequestEntry::builder().source(SOURCE).detail_type(SCALE_REQUEST);
+    // A repeat would be a second event with an id of its own, and a step would be taken twice.
+    let once =
+        installation.account.config.to_builder().retry_config(aws_config::retry::RetryConfig::disabled());
+    let put = aws_sdk_eventbridge::Client::new(&once.build()).put_events();
+    let reply = put.entries(entry.detail(detail.to_string()).build()).send().await.map_err(explain)?;
+    let result = reply.entries().first().context("EventBridge did not say whether it took the request")?;
+    let refusal =
+        || anyhow!("EventBridge refused the request: {}", result.error_message().unwrap_or_default());
+    result.event_id.clone().filter(|_| result.error_code.is_none()).ok_or_else(refusal)
+}
+
+impl Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verdict =
+            if self.accepted { Tone::Good.paint("Accepted:") } else { Tone::Bad.paint("Rejected:") };
+        write!(f, "{verdict} {}", clean(&self.message))?;
+        let Some(Capacity { name, target, requested, running, .. }) = &self.capacity else { return Ok(()) };
+        write!(f, "\n{}: target {target}, {requested} requested of EMR, {running} running", clean(name))
+    }
+}
