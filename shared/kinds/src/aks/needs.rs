@@ -72,7 +72,10 @@ impl Queue<'_> {
         let may_go = |need: &Need| {
             !self.is_busy && (self.occasion != Occasion::Routine || need.impact == Impact::Harmless)
         };
-        let target = needs.iter().find(|need| may_go(need)).map(|need| need.target.clone());
+        // Policies often rewrite tags, and a contended repair holds up all that come after it.
+        let goes_last = |need: &&Need| self.occasion == Occasion::Routine && need.target == Target::Tags;
+        let target =
+            needs.iter().filter(|need| may_go(need)).min_by_key(goes_last).map(|need| need.target.clone());
         let goes = |need: &Need| may_go(need) && Some(&need.target) == target.as_ref();
         let edit: Edit = needs.iter().filter(|need| goes(need)).flat_map(|need| need.edit.clone()).collect();
         let request = target.as_ref().map(|target| self.request(target, edit));

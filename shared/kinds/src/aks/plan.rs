@@ -12,8 +12,8 @@ use super::memory::Ending;
 use super::needs::{Edit, Findings, Need, Queue, Target};
 use super::settings::{self, Comparison, differing};
 use super::{
-    Action, AksCluster, Contents, Live, Memory, Observed, Request, Spec, Verb, is_cluster_id, kubeconfig,
-    pools, tags,
+    Action, AksCluster, Contents, Live, Memory, Observed, Request, Secret, Spec, Verb, is_cluster_id,
+    kubeconfig, pools, tags,
 };
 
 pub fn presence(situation: Situation<'_, AksCluster>) -> Plan<Memory, Action> {
@@ -65,8 +65,9 @@ pub fn presence(situation: Situation<'_, AksCluster>) -> Plan<Memory, Action> {
         (.., Some(trouble)) if !is_deploying => Condition::Degraded(trouble),
         _ => Condition::Ready,
     };
+    let secret = observed.secret.as_ref().filter(|secret| !secret.is_deleted);
     Plan {
-        attributes: attributes(&id, spec, &memory, live),
+        attributes: secret.and_then(|secret| attributes(&id, spec, live, secret)),
         // The engine's own claim on the id would not stop one that is spelt in another case.
         claims: vec![format!("aks:{}", id.to_lowercase())],
         cloud_id: Some(id),
@@ -168,7 +169,7 @@ fn trouble(spec: &Spec, live: &Live, observed: &Observed) -> Option<String> {
         .or_else(kubeconfig)
 }
 
-fn attributes(id: &str, spec: &Spec, memory: &Memory, live: &Live) -> Option<Attributes> {
+fn attributes(id: &str, spec: &Spec, live: &Live, secret: &Secret) -> Option<Attributes> {
     let mut pools: Vec<&str> = live.pools.iter().map(|pool| pool.name.as_str()).collect();
     pools.sort_by_key(|name| (spec.node_pools.iter().take_while(|pool| pool.name != *name).count(), *name));
     let attributes = [
@@ -177,7 +178,7 @@ fn attributes(id: &str, spec: &Spec, memory: &Memory, live: &Live) -> Option<Att
         ("Endpoint", &live.endpoint()?),
         ("Version", live.version()?),
         ("NodePools", &pools.join(",")),
-        ("KubeconfigSecretArn", memory.secret_arn.as_deref()?),
+        ("KubeconfigSecretArn", &secret.arn),
     ];
     Some(attributes.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
 }

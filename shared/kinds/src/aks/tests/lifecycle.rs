@@ -138,6 +138,7 @@ fn the_kubeconfigs_secret_is_made_filled_and_restored() {
     assert!(matches!(actions(case.plan())[..], [Action::Kubeconfig(SecretAction::Fill { .. })]));
     case.observed.secret.as_mut().unwrap().is_deleted = true;
     assert!(matches!(actions(case.plan())[..], [Action::Kubeconfig(SecretAction::Restore { .. })]));
+    assert_eq!(case.plan().attributes, None);
     case.observed.secret = None;
     let [Action::Kubeconfig(SecretAction::Create { name })] = &actions(case.plan())[..] else { panic!() };
     assert!(name.starts_with("trueup/trueup/aks/prod-"), "{name}");

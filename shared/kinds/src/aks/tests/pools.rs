@@ -128,3 +128,13 @@ fn repair_neither_removes_nodes_nor_evicts_pods_and_is_not_held_up_by_that() {
     case.scene.occasion = Occasion::Deploy;
     assert_eq!(case.body()["properties"]["count"], 9);
 }
+
+#[test]
+fn a_deploy_tags_first_and_repair_tags_last() {
+    let mut case = Case::new();
+    case.live().pools.pop();
+    case.live().document["tags"]["Name"] = json!("other");
+    assert_eq!(case.request().what(), "tagging cluster prod");
+    case.scene.occasion = Occasion::Routine;
+    assert_eq!(case.request().what(), "creating node pool work");
+}
