@@ -4,6 +4,7 @@
 
 pub mod harness;
 
+mod aks;
 mod bad_input;
 mod by_schedule;
 mod sam_deploy;
