@@ -9,4 +9,5 @@ mod bad_input;
 mod by_schedule;
 mod sam_deploy;
 mod sandbox;
+mod secrets;
 mod virtual_cluster;
