@@ -37,6 +37,15 @@ pub struct Arguments {
     repair: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Look,
+    /// Spares the quota when there are hundreds.
+    RepairIfDrifted,
+    /// Takes a real step even if nothing differs, which brings status up to date.
+    Repair,
+}
+
 #[derive(Serialize)]
 pub struct Report {
     pub resources: Vec<Checked>,
@@ -74,7 +83,12 @@ pub async fn check(
         }
     };
     keys.sort_by_cached_key(ResourceKey::to_string);
-    let mut checks = stream::iter(&keys).map(|key| check_one(installation, key, repair)).buffered(AT_ONCE);
+    let mode = match (repair, resource) {
+        (false, _) => Mode::Look,
+        (true, None) => Mode::RepairIfDrifted,
+        (true, Some(_)) => Mode::Repair,
+    };
+    let mut checks = stream::iter(&keys).map(|key| check_one(installation, key, mode)).buffered(AT_ONCE);
     let mut resources = Vec::new();
     for key in &keys {
         let verb = if repair { "Checking and repairing" } else { "Checking" };
@@ -94,7 +108,7 @@ fn is_watched(resource: &Resource) -> bool {
     resource.record.pending.is_none() && policy.is_some_and(|policy| policy != DriftPolicy::Ignore)
 }
 
-async fn check_one(installation: &Installation, key: &ResourceKey, repair: bool) -> Checked {
+async fn check_one(installation: &Installation, key: &ResourceKey, mode: Mode) -> Checked {
     let mut checked = Checked {
         resource: key.to_string(),
         drift: Vec::new(),
@@ -104,7 +118,7 @@ async fn check_one(installation: &Installation, key: &ResourceKey, repair: bool)
     };
     let work = async {
         checked.take(inspect(installation, key).await?);
-        if repair && checked.exit() != Exit::Fine {
+        if mode == Mode::Repair || (mode == Mode::RepairIfDrifted && checked.exit() != Exit::Fine) {
             installation.command(key, Command::Repair).await?;
             let settled = installation.watch(key, REPAIRED_WITHIN, has_settled).await?;
             let status =

@@ -67,7 +67,7 @@ impl Narrator {
     }
 
     fn command(&self, arguments: impl Display, printed: &impl Display) {
-        self.say(format_args!("{}\n{printed}", Tone::Faint.paint(format_args!("$ trueup {arguments}"))));
+        self.say(format_args!("\n{}\n{printed}", Tone::Faint.paint(format_args!("$ trueup {arguments}"))));
     }
 
     fn claim(&mut self, holds: bool, claim: String) -> anyhow::Result<()> {
@@ -96,7 +96,8 @@ impl Demo<'_> {
     }
 
     async fn deploy(&mut self) -> anyhow::Result<(String, String)> {
-        self.narrator.chapter("Deploy a stack through CloudFormation");
+        self.narrator
+            .chapter("Deploy a network, an EMR cluster in it and a virtual cluster, with CloudFormation");
         let mut outputs = during("Creating the stack", self.outside.create_stack(STACK, TEMPLATE)).await?;
         let mut table = Table::new(&["OUTPUT", "VALUE"]);
         outputs.iter().for_each(|(name, value)| table.row([(Tone::Plain, name), (Tone::Plain, value)]));
@@ -133,7 +134,7 @@ impl Demo<'_> {
         self.narrator.chapter("Delete the virtual cluster behind its back");
         self.outside.delete_virtual_cluster(old_id).await?;
         self.narrator
-            .say("No event announces this. The next routine check would repair it; we ask for one now.");
+            .say("No event announces this. Rather than wait for the next routine check, ask for one.");
         for (arguments, repair, expected) in
             [("drift", false, Exit::Differences), ("drift --repair", true, Exit::Fine)]
         {

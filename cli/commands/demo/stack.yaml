@@ -1,6 +1,12 @@
 Description: What `trueup demo` deploys
 
 Resources:
+  Network:
+    Type: Custom::Network
+    Properties:
+      ServiceToken: !ImportValue trueup-ServiceToken
+      Name: demo
+
   Etl:
     Type: Custom::EmrCluster
     Properties:
@@ -11,6 +17,7 @@ Resources:
       ServiceRole: EMR_DefaultRole_V2
       JobFlowRole: EMR_EC2_DefaultRole
       Instances:
+        Ec2SubnetId: !GetAtt Network.PrivateSubnetId0
         MasterInstanceGroup: {InstanceType: m5.xlarge, InstanceCount: 1}
         CoreInstanceGroup: {InstanceType: m5.xlarge, InstanceCount: 2}
         TaskInstanceGroups:
@@ -26,6 +33,8 @@ Resources:
       ContainerProvider: {Id: analytics, Info: {EksInfo: {Namespace: emr}}}
 
 Outputs:
+  VpcId:
+    Value: !Ref Network
   ClusterId:
     Value: !Ref Etl
   VirtualClusterId:
