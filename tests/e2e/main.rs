@@ -7,6 +7,8 @@ pub mod harness;
 mod aks;
 mod bad_input;
 mod by_schedule;
+mod command;
+mod examples;
 mod sam_deploy;
 mod sandbox;
 mod secrets;
