@@ -65,6 +65,7 @@ pub(crate) struct Step<'a> {
     ports: &'a Ports,
     key: ResourceKey,
     lease: Lease,
+    started_at: Timestamp,
     wake: u64,
     inputs: u64,
     all_paused: bool,
@@ -93,6 +94,7 @@ impl<'a> Step<'a> {
             record: Record::of(&item)?,
             key: item.key,
             lease,
+            started_at: reconciler.ports.clock.now(),
             wake: item.wake,
             inputs: item.inputs,
             all_paused,
@@ -174,12 +176,10 @@ impl<'a> Step<'a> {
                     Some(Look::Check(check)) => schedule.routinely(check.clone()),
                     Some(Look::Behind) => {}
                 }
-                incarnation
-                    .life
-                    .wake_at
-                    .into_iter()
-                    .filter(|at| *at > now)
-                    .for_each(|at| schedule.urgently(at));
+                // A time that was past before the step began has been acted on, or is being retried.
+                if let Some(at) = incarnation.life.wake_at.filter(|at| *at > self.started_at) {
+                    schedule.urgently(at);
+                }
             }
         }
         if let Some(pending) = &self.record.pending {

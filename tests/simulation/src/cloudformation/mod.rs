@@ -1,0 +1,90 @@
+//! CloudFormation, with the habits that no emulator has.
+
+mod operations;
+mod requests;
+
+use std::collections::BTreeMap;
+
+use jiff::SignedDuration;
+use serde_json::Value;
+use trueup_contract::Tags;
+use trueup_engine::ResourceKey;
+use trueup_engine::ports;
+use trueup_models::{ACCOUNT, REGION};
+
+pub(crate) use operations::Operator;
+pub(crate) use requests::SIGNATURE;
+pub use requests::Sent;
+
+pub type Template = BTreeMap<String, Declared>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Declared {
+    pub type_name: &'static str,
+    pub properties: Value,
+    /// Two declarations of one lineage differ only in what changes in place.
+    pub lineage: usize,
+    /// `DeletionPolicy: Retain`.
+    pub is_retained: bool,
+}
+
+/// How the rest of the stack fares during an operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sibling {
+    Succeeds,
+    /// It fails once trueup's resources are done, and the stack rolls back.
+    FailsLast,
+    /// The same, but a replaced resource also gets an Update with its old properties.
+    FailsLastAndSwaps,
+    /// It fails at this time, and the requests still open are cancelled.
+    FailsAfter(SignedDuration),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Held {
+    pub declared: Declared,
+    pub id: String,
+    /// Whether trueup has been given leave to destroy it: by a Delete, or an Update that replaces.
+    pub is_exposed: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Stack {
+    pub status: &'static str,
+    pub resources: BTreeMap<String, Held>,
+}
+
+#[derive(Default)]
+pub struct CloudFormation {
+    pub stacks: BTreeMap<String, Stack>,
+    pub requests: Vec<Sent>,
+    /// For each `stack/LogicalId`, how many resources were let go of without being deleted.
+    pub(crate) let_go: BTreeMap<String, usize>,
+}
+
+pub fn key(stack: &str, logical_id: &str) -> ResourceKey {
+    let stack_id = format!("arn:aws:cloudformation:{REGION}:{ACCOUNT}:stack/{stack}/5e1f");
+    ResourceKey { stack_id, logical_id: logical_id.to_owned() }
+}
+
+impl CloudFormation {
+    pub fn held(&self, stack: &str, logical_id: &str) -> Option<&Held> {
+        self.stacks.get(stack)?.resources.get(logical_id)
+    }
+
+    pub fn is_busy(&self, stack: &str) -> bool {
+        self.stacks.get(stack).is_some_and(|stack| stack.status.ends_with("_IN_PROGRESS"))
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.stacks.keys().all(|stack| !self.is_busy(stack))
+    }
+
+    pub(crate) fn describe(&self, stack_id: &str) -> Option<ports::Stack> {
+        let stack = self.stacks.get(stack_id.split('/').nth(1)?)?;
+        Some(ports::Stack {
+            status: stack.status.to_owned(),
+            tags: Tags::from([("stack".into(), "tag".into())]),
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! Repeats a scenario once for every call that it makes and every fault that a call can meet.
+
+use std::collections::BTreeMap;
+
+use trueup_contract::tags;
+use trueup_engine::record::Health;
+
+use crate::faults::Fault;
+use crate::scenarios::{A_CHECK, Scenario, Staged, main_key};
+use crate::{Violation, first_failure};
+
+/// What a run leaves, without the ids and times in which two runs may differ.
+#[derive(Debug, PartialEq)]
+struct EndState {
+    resources: Vec<String>,
+    health: Health,
+    claims: usize,
+    subscriptions: usize,
+}
+
+struct Run {
+    /// How many calls the play itself made.
+    calls: usize,
+    end: EndState,
+    writes: BTreeMap<String, usize>,
+}
+
+/// Gives the number of runs with a fault, or the first violation with its trace.
+pub fn check(scenario: &Scenario) -> Result<usize, String> {
+    let clean = run(&mut scenario.stage(false)?, None).map_err(|_| replay(scenario, None, None))?;
+    let points: Vec<_> =
+        (0..clean.calls).flat_map(|call| Fault::AT_EVERY_CALL.map(|fault| (call, fault))).collect();
+    let failure = first_failure(points.iter().copied(), |point| {
+        compare(scenario, &clean, &run(&mut scenario.stage(false)?, Some(point))?)
+    });
+    match failure {
+        Some((point, _)) => Err(replay(scenario, Some(point), Some(&clean))),
+        None => Ok(points.len()),
+    }
+}
+
+fn replay(scenario: &Scenario, point: Option<(usize, Fault)>, clean: Option<&Run>) -> String {
+    let mut staged = match scenario.stage(true) {
+        Ok(staged) => staged,
+        Err(violation) => return violation,
+    };
+    let outcome =
+        run(&mut staged, point).and_then(|run| clean.map_or(Ok(()), |clean| compare(scenario, clean, &run)));
+    let violation = outcome.err().unwrap_or_else(|| "the failure did not repeat".to_owned());
+    let (sample, name) = (scenario.sample.name(), &scenario.name);
+    format!(
+        "{}\n\n{sample} / {name}, fault {point:?}: {violation}\nreplay: cargo run --bin simulate -- crash-points {sample} '{name}'",
+        staged.simulation.trace()
+    )
+}
+
+fn run(staged: &mut Staged, point: Option<(usize, Fault)>) -> Result<Run, Violation> {
+    let first_call = staged.simulation.world().calls.len();
+    staged.simulation.world().faults.at_call = point.map(|(call, fault)| (first_call + call, fault));
+    staged.play()?;
+    let calls = staged.simulation.world().calls.len() - first_call;
+    staged.simulation.run_for(A_CHECK)?;
+    staged.simulation.settle()?;
+    staged.judge()?;
+
+    let health = staged.simulation.record(&main_key()).status.health;
+    let world = staged.simulation.world();
+    if point.is_some() && world.faults_injected != 1 {
+        return Err("the run did not reach its crash point".to_owned());
+    }
+    let describe = |live: trueup_models::LiveResource| {
+        let owner = live.tags.get(tags::RESOURCE);
+        format!("{} {owner:?} {:?} {}", live.what, tags::declarable(&live.tags), live.shape)
+    };
+    let mut resources: Vec<_> = world.models.live().into_iter().map(describe).collect();
+    resources.sort();
+    let mut writes = BTreeMap::new();
+    for call in world.calls[first_call..].iter().filter(|call| call.wrote) {
+        *writes.entry(call.name.clone()).or_default() += 1;
+    }
+    let end = EndState {
+        resources,
+        health,
+        claims: world.table.claims.len(),
+        subscriptions: world.table.subscriptions.len(),
+    };
+    Ok(Run { calls, end, writes })
+}
+
+fn compare(scenario: &Scenario, clean: &Run, faulty: &Run) -> Result<(), Violation> {
+    if faulty.end != clean.end {
+        return Err(format!("the end state differs\n  clean: {:?}\n  here:  {:?}", clean.end, faulty.end));
+    }
+    let needed = |action| clean.writes.get(action).copied().unwrap_or(0);
+    match faulty.writes.iter().find(|(action, count)| **count > needed(*action)) {
+        Some((action, count)) if !scenario.is_a_race() => Err(format!(
+            "needless write: {action} {count} times, against {} in the clean run",
+            needed(action)
+        )),
+        _ => Ok(()),
+    }
+}

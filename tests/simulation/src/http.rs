@@ -1,0 +1,122 @@
+//! Stands in for the network, the clock and the timers under the real SDK clients.
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::SharedCredentialsProvider;
+use aws_smithy_async::rt::sleep::{AsyncSleep, Sleep};
+use aws_smithy_async::time::TimeSource;
+use aws_smithy_runtime_api::client::behavior_version::BehaviorVersion;
+use aws_smithy_runtime_api::client::http::{
+    HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
+};
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_runtime_api::client::result::ConnectorError;
+use aws_smithy_runtime_api::client::stalled_stream_protection::StalledStreamProtectionConfig;
+use aws_smithy_types::body::SdkBody;
+use aws_types::SdkConfig;
+use aws_types::region::Region;
+use jiff::SignedDuration;
+use trueup_contract::text::shorten;
+use trueup_models::{REGION, Request, Response};
+
+use crate::world::{Mishap, Outside, World};
+
+pub(crate) fn sdk_config(outside: &Outside) -> SdkConfig {
+    let connector = SharedHttpConnector::new(outside.clone());
+    SdkConfig::builder()
+        .behavior_version(BehaviorVersion::latest())
+        .region(Region::from_static(REGION))
+        .credentials_provider(SharedCredentialsProvider::new(Credentials::from_keys(
+            "simulated",
+            "simulated",
+            None,
+        )))
+        .http_client(http_client_fn(move |_, _| connector.clone()))
+        .sleep_impl(outside.clone())
+        .time_source(outside.clone())
+        .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+        .build()
+}
+
+impl fmt::Debug for Outside {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Outside")
+    }
+}
+
+impl AsyncSleep for Outside {
+    fn sleep(&self, duration: Duration) -> Sleep {
+        Sleep::new(self.time.sleep(duration.try_into().unwrap()))
+    }
+}
+
+impl TimeSource for Outside {
+    fn now(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_millis(self.time.now().as_millisecond().unsigned_abs())
+    }
+}
+
+impl HttpConnector for Outside {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let outside = self.clone();
+        let request: Request =
+            request.try_into_http1x().unwrap().map(|body| body.bytes().unwrap_or_default().to_vec());
+        HttpConnectorFuture::new(async move {
+            let call = outside.world().models.serving(&request).classify(&request);
+            let response =
+                match Outside::call(&outside, &call.action, call.writes, |world| world.serve(&request)).await
+                {
+                    Ok(response) => response,
+                    Err(Mishap::Throttled) => outside.world().models.serving(&request).throttle(&request),
+                    Err(mishap) => {
+                        if mishap == Mishap::LateEffect {
+                            let world = &mut *outside.world();
+                            let lands_at = world.now() + SignedDuration::from_secs(world.rng.i64(5..=600));
+                            world.oracle.expects_twins = true;
+                            world.late_calls.push((lands_at, request));
+                        }
+                        return Err(ConnectorError::io("the connection was reset".into()));
+                    }
+                };
+            Ok(HttpResponse::try_from(response.map(SdkBody::from)).unwrap())
+        })
+    }
+}
+
+impl World {
+    fn serve(&mut self, request: &Request) -> Response {
+        let response = self.take_effect(request);
+        let model = self.models.serving(request);
+        let wrote = response.status().is_success() && model.classify(request).writes;
+        let over_quota = !response.status().is_success() && model.throttle(request).body() == response.body();
+        if let Some(call) = self.calls.last_mut() {
+            (call.wrote, call.over_quota) = (wrote, over_quota);
+        }
+        response
+    }
+
+    /// Hands a request of trueup's to its model, with the oracle watching what it makes and destroys.
+    pub(crate) fn take_effect(&mut self, request: &Request) -> Response {
+        let now = self.now();
+        let call = self.models.serving(request).classify(request);
+        let before = (call.writes && self.oracle.watches(&call.action)).then(|| self.models.live());
+        let response = self.models.serving(request).handle(request, now);
+        self.note(|| {
+            let text = |body: &[u8]| shorten(&String::from_utf8_lossy(body), 200);
+            let sent = if call.writes { text(request.body()) } else { String::new() };
+            let refusal = if response.status().is_success() { String::new() } else { text(response.body()) };
+            format!(
+                "  {} {} {sent} -> {} {refusal}",
+                call.action,
+                request.uri().path(),
+                response.status().as_u16()
+            )
+        });
+        if let Some(before) = before {
+            self.judge_write(&call.action, &before);
+        }
+        response
+    }
+}

@@ -1,0 +1,103 @@
+//! The engine's ports, on the simulated world.
+
+mod table;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::{SignedDuration, Timestamp};
+use trueup_engine::ResourceKey;
+use trueup_engine::cloudformation::AnswerUrl;
+use trueup_engine::journal::Announcement;
+use trueup_engine::ports::{
+    Answers, BATCH, Bus, Clock, Lane, PortError, PortResult, Ports, Queue, Stack, Stacks, WakeUp,
+};
+use trueup_engine::store::Store;
+
+pub use table::Table;
+
+use crate::executor::Time;
+use crate::models::Models;
+use crate::oracle::Oracle;
+use crate::world::{Delivery, Outside, World};
+
+/// The simulated table alone, with no faults and no delays, for the contract that it shares with DynamoDB.
+pub fn simulated_table() -> impl Store {
+    Outside::new(World::new(0, Time::starting(Timestamp::UNIX_EPOCH), Models::default(), Oracle::default()))
+}
+
+impl Outside {
+    pub fn ports(&self) -> Ports {
+        let port = || Arc::new(self.clone());
+        Ports { store: port(), queue: port(), bus: port(), answers: port(), stacks: port(), clock: port() }
+    }
+
+    async fn port<T>(&self, name: &str, effect: impl FnOnce(&mut World) -> T) -> PortResult<T> {
+        self.call(name, false, effect)
+            .await
+            .map_err(|mishap| PortError::Unavailable(format!("{mishap:?} at {name}")))
+    }
+}
+
+#[async_trait]
+impl Queue for Outside {
+    async fn send(&self, _: Lane, wake_ups: &[WakeUp]) -> PortResult<()> {
+        assert!(
+            (1..=BATCH).contains(&wake_ups.len())
+                && wake_ups.iter().all(|wake_up| wake_up.delay_seconds <= 900)
+        );
+        self.port("queue.send", |world| {
+            for wake_up in wake_ups {
+                world.send(
+                    SignedDuration::from_secs(wake_up.delay_seconds.into()),
+                    Delivery::WakeUp(wake_up.clone()),
+                );
+            }
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl Bus for Outside {
+    async fn publish(&self, announcements: &[Announcement]) -> PortResult<()> {
+        assert!((1..=BATCH).contains(&announcements.len()));
+        self.port("bus.publish", |world| {
+            let now = world.now();
+            world.announcements.extend(announcements.iter().map(|announcement| (now, announcement.clone())));
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl Answers for Outside {
+    async fn put(&self, url: &AnswerUrl, body: &str) -> PortResult<()> {
+        self.port("answer.put", |world| world.receive_answer(url.expose(), body)).await
+    }
+}
+
+#[async_trait]
+impl Stacks for Outside {
+    async fn describe(&self, stack_id: &str) -> PortResult<Option<Stack>> {
+        self.port("stacks.describe", |world| world.cloudformation.describe(stack_id)).await
+    }
+
+    async fn physical_id(&self, key: &ResourceKey) -> PortResult<Option<String>> {
+        let held = |world: &mut World| {
+            Some(world.cloudformation.held(key.stack_name(), &key.logical_id)?.id.clone())
+        };
+        self.port("stacks.physical_id", held).await
+    }
+}
+
+#[async_trait]
+impl Clock for Outside {
+    fn now(&self) -> Timestamp {
+        self.time.now()
+    }
+
+    async fn sleep(&self, duration: SignedDuration) {
+        self.time.sleep(duration).await;
+    }
+}

@@ -1,0 +1,228 @@
+//! The table, in memory.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use trueup_engine::ResourceKey;
+use trueup_engine::journal::Entry;
+use trueup_engine::ports::PortResult;
+use trueup_engine::schedule::Schedule;
+use trueup_engine::store::{
+    Due, HistoryItem, INBOX_CAPACITY, Item, Lease, Post, Posted, Save, Saved, Store, Then, decode,
+};
+
+use crate::world::{Outside, World};
+
+const MAX_ITEM_BYTES: usize = 400 * 1024;
+
+#[derive(Default)]
+pub struct Table {
+    pub items: BTreeMap<ResourceKey, Item>,
+    pub leases: BTreeMap<ResourceKey, Lease>,
+    pub claims: BTreeMap<String, ResourceKey>,
+    pub subscriptions: BTreeSet<(String, ResourceKey)>,
+    /// By resource name and entry id.
+    pub history: BTreeMap<(String, String), String>,
+    verdicts: BTreeMap<String, String>,
+    all_paused: bool,
+    /// The count of inputs when each lease was taken.
+    inputs_at_lease: BTreeMap<ResourceKey, u64>,
+}
+
+impl Table {
+    fn post(&mut self, key: &ResourceKey, post: &Post) -> Posted {
+        match self.items.get(key) {
+            None if post.rescue_at.is_none() => return Posted::NoSuchResource,
+            Some(item) if post.rescue_at.is_none() && item.inbox.len() >= INBOX_CAPACITY => {
+                return Posted::InboxFull;
+            }
+            _ => {}
+        }
+        let item = self.items.entry(key.clone()).or_insert_with(|| Item {
+            key: key.clone(),
+            record: None,
+            inbox: BTreeMap::new(),
+            inputs: 0,
+            wake: 0,
+            schedule: Schedule::default(),
+        });
+        item.inbox.insert(post.id.clone(), post.input.clone());
+        item.inputs += 1;
+        item.schedule.urgent_at = Some(post.at);
+        item.schedule.rescue_at = post.rescue_at.or(item.schedule.rescue_at);
+        Posted::Accepted { wake: item.wake }
+    }
+
+    fn lease(&mut self, key: &ResourceKey, wake: u64, lease: &Lease, now: Timestamp) -> Option<Item> {
+        let item = self.items.get(key).filter(|item| item.wake == wake)?;
+        if self.leases.get(key).is_some_and(|held| held.until > now && held.owner != lease.owner) {
+            return None;
+        }
+        self.leases.insert(key.clone(), lease.clone());
+        self.inputs_at_lease.insert(key.clone(), item.inputs);
+        Some(item.clone())
+    }
+}
+
+impl World {
+    fn save(&mut self, key: &ResourceKey, save: Save<'_>) -> Saved {
+        let table = &mut self.table;
+        let is_holder = table.leases.get(key).is_some_and(|lease| lease.owner == save.owner);
+        let Some(item) = table.items.get_mut(key).filter(|_| is_holder) else { return Saved::LeaseLost };
+        let mut sleeps_on_an_input = false;
+        if let Then::Rest { inputs, schedule, .. } = save.then {
+            if item.inputs != inputs {
+                return Saved::InputsMoved;
+            }
+            item.schedule = schedule.clone();
+            sleeps_on_an_input =
+                table.inputs_at_lease.get(key) != Some(&item.inputs) && schedule.urgent_at.is_none();
+        }
+        item.record = Some(save.record.to_owned());
+        item.inbox.retain(|id, _| !save.consumed.contains(id));
+        if !matches!(save.then, Then::KeepLease) {
+            table.leases.remove(key);
+            item.wake += 1;
+        }
+        let bytes = save.record.len() + item.inbox.values().map(String::len).sum::<usize>();
+        if bytes > MAX_ITEM_BYTES {
+            self.violate(format!("the item of {key} has grown to {bytes} bytes"));
+        }
+        if sleeps_on_an_input {
+            self.violate(format!("lost input: a step for {key} went to rest on one that it never saw"));
+        }
+        Saved::Done
+    }
+
+    fn append_history(&mut self, key: &ResourceKey, item: &HistoryItem) {
+        if self.table.history.insert((key.to_string(), item.id.clone()), item.entry.clone()).is_none() {
+            self.note(|| {
+                let entry: Entry = decode(&item.entry).unwrap();
+                let differences: Vec<_> = entry.differences.iter().map(ToString::to_string).collect();
+                format!("{key} {:?}: {} {}", entry.what, entry.message, differences.join("; "))
+            });
+        }
+        self.judge_published(&item.entry);
+    }
+}
+
+#[async_trait]
+impl Store for Outside {
+    async fn read(&self, key: &ResourceKey) -> PortResult<Option<Item>> {
+        self.port("table.read", |world| world.table.items.get(key).cloned()).await
+    }
+
+    async fn post(&self, key: &ResourceKey, post: &Post) -> PortResult<Posted> {
+        self.port("table.post", |world| world.table.post(key, post)).await
+    }
+
+    async fn lease(
+        &self,
+        key: &ResourceKey,
+        wake: u64,
+        lease: &Lease,
+        now: Timestamp,
+    ) -> PortResult<Option<Item>> {
+        self.port("table.lease", |world| {
+            let item = world.table.lease(key, wake, lease, now)?;
+            world.note(|| format!("step {wake} of {key}, with {} inputs", item.inbox.len()));
+            Some(item)
+        })
+        .await
+    }
+
+    async fn save(&self, key: &ResourceKey, save: Save<'_>) -> PortResult<Saved> {
+        self.port("table.save", |world| world.save(key, save)).await
+    }
+
+    async fn due(&self, until: Timestamp) -> PortResult<Vec<Due>> {
+        self.port("table.due", |world| {
+            let due =
+                world.table.items.values().filter(|item| item.schedule.due().is_some_and(|at| at <= until));
+            let mut due: Vec<_> = due
+                .map(|item| Due { key: item.key.clone(), wake: item.wake, schedule: item.schedule.clone() })
+                .collect();
+            due.sort_by_key(|due| due.schedule.due());
+            due
+        })
+        .await
+    }
+
+    async fn decide(&self, request: &str, verdict: &str, _: Timestamp) -> PortResult<String> {
+        self.port("table.decide", |world| {
+            world.table.verdicts.entry(request.into()).or_insert(verdict.into()).clone()
+        })
+        .await
+    }
+
+    async fn verdict(&self, request: &str) -> PortResult<Option<String>> {
+        self.port("table.verdict", |world| world.table.verdicts.get(request).cloned()).await
+    }
+
+    async fn claim(&self, name: &str, key: &ResourceKey) -> PortResult<ResourceKey> {
+        self.port("table.claim", |world| world.table.claims.entry(name.into()).or_insert(key.clone()).clone())
+            .await
+    }
+
+    async fn unclaim(&self, name: &str, key: &ResourceKey) -> PortResult<()> {
+        self.port("table.unclaim", |world| world.table.claims.retain(|held, by| held != name || by != key))
+            .await
+    }
+
+    async fn claimant(&self, name: &str) -> PortResult<Option<ResourceKey>> {
+        self.port("table.claimant", |world| world.table.claims.get(name).cloned()).await
+    }
+
+    async fn subscribe(&self, topic: &str, key: &ResourceKey) -> PortResult<()> {
+        let subscription = (topic.to_owned(), key.clone());
+        self.port("table.subscribe", |world| world.table.subscriptions.insert(subscription)).await.map(drop)
+    }
+
+    async fn unsubscribe(&self, topic: &str, key: &ResourceKey) -> PortResult<()> {
+        let subscription = (topic.to_owned(), key.clone());
+        self.port("table.unsubscribe", |world| world.table.subscriptions.remove(&subscription))
+            .await
+            .map(drop)
+    }
+
+    async fn subscribers(&self, topic: &str) -> PortResult<Vec<ResourceKey>> {
+        let first = (topic.to_owned(), ResourceKey { stack_id: String::new(), logical_id: String::new() });
+        self.port("table.subscribers", |world| {
+            let of_topic = world.table.subscriptions.range(first..).take_while(|(held, _)| held == topic);
+            of_topic.map(|(_, key)| key.clone()).collect()
+        })
+        .await
+    }
+
+    async fn append_history(&self, key: &ResourceKey, items: &[HistoryItem]) -> PortResult<()> {
+        self.port("table.append_history", |world| {
+            items.iter().for_each(|item| world.append_history(key, item))
+        })
+        .await
+    }
+
+    async fn history(&self, name: &str, limit: usize) -> PortResult<Vec<String>> {
+        self.port("table.history", |world| {
+            let of_name = world.table.history.iter().rev().filter(|((held, _), _)| held == name);
+            of_name.take(limit).map(|(_, entry)| entry.clone()).collect()
+        })
+        .await
+    }
+
+    async fn all_paused(&self) -> PortResult<bool> {
+        self.port("table.all_paused", |world| world.table.all_paused).await
+    }
+
+    async fn pause_all(&self, paused: bool) -> PortResult<()> {
+        self.port("table.pause_all", |world| world.table.all_paused = paused).await
+    }
+
+    async fn named(&self, name: &str) -> PortResult<Vec<Item>> {
+        Ok(self.all().await?.into_iter().filter(|item| item.key.to_string() == name).collect())
+    }
+
+    async fn all(&self) -> PortResult<Vec<Item>> {
+        self.port("table.all", |world| world.table.items.values().cloned().collect()).await
+    }
+}

@@ -1,0 +1,78 @@
+//! What each kind supplies to join the suite: declarations, and things that others do to it.
+
+mod virtual_cluster;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use trueup_models::{Conditions, LiveResource};
+
+use crate::models::{Models, Mounted};
+
+pub static ALL: &[&dyn Sample] = &[
+    //
+    &virtual_cluster::VirtualCluster,
+];
+
+pub fn named(name: &str) -> Option<&'static dyn Sample> {
+    ALL.iter().copied().find(|sample| sample.name() == name)
+}
+
+pub struct Declarations {
+    pub base: Value,
+    /// Each differs from the base only in what changes in place.
+    pub updates: Vec<(&'static str, Value)>,
+    /// Each replaces the base, and every other one.
+    pub replacements: Vec<(&'static str, Value)>,
+}
+
+/// Something done behind trueup's back, to the resource with the given `Ref`. In a storm that may
+/// be in any state, or gone.
+#[derive(Clone, Copy)]
+pub struct Edit {
+    pub name: &'static str,
+    pub apply: fn(&mut Models, &str, Timestamp),
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// A check puts everything back as it was. Every call of that repair is a crash point.
+    Repaired,
+    /// The resource as a whole is gone. Its recreation's calls are crash points.
+    Destroyed,
+    /// Anything else: an alarm, a shortage, drift that is only reported. Only storms make these.
+    Other,
+}
+
+pub trait Sample: Sync {
+    fn name(&self) -> &'static str;
+
+    fn type_name(&self) -> &'static str;
+
+    fn models(&self, conditions: Conditions) -> Vec<Mounted>;
+
+    /// Makes what must exist first, and any strangers that trueup must leave alone. Resources in
+    /// different slots must not collide. The suite adds the common properties that the type takes.
+    fn prepare(&self, models: &mut Models, slot: usize, now: Timestamp) -> Declarations;
+
+    /// The `Ref` of a live resource that is a whole of this type. A type that owns nothing has none.
+    fn reference(&self, live: &LiveResource) -> Option<String>;
+
+    fn edits(&self) -> Vec<Edit>;
+
+    /// Checks a resource that trueup calls Ready against its properties, by the models alone.
+    fn verify(&self, models: &mut Models, properties: &Value, reference: &str) -> Result<(), String>;
+
+    /// The detail of a `Scale Request`, for a type that takes them.
+    fn scale_request(&self, _reference: &str, _rng: &mut fastrand::Rng) -> Option<Value> {
+        None
+    }
+
+    /// Ends whatever edits may have left in the way of converging or deleting: shortages, jobs, alarms.
+    fn calm(&self, _models: &mut Models, _now: Timestamp) {}
+
+    /// Texts that must show in no history entry, event or reason.
+    fn secrets(&self) -> &'static [&'static str] {
+        &[]
+    }
+}

@@ -1,0 +1,280 @@
+//! One simulated installation, and what a test can do to it.
+
+use std::rc::Rc;
+use std::sync::MutexGuard;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+use trueup_engine::ResourceKey;
+use trueup_engine::functions::Event;
+use trueup_engine::input::Command;
+use trueup_engine::operator::{self, Inspection};
+use trueup_engine::ports::WakeUp;
+use trueup_engine::record::{Record, Standing};
+use trueup_engine::schedule::TICK;
+use trueup_models::{Conditions, Pace};
+
+use crate::cloudformation::{Operator, Sibling, Template};
+use crate::executor::{Executor, Time};
+use crate::lambda::Functions;
+use crate::models::Models;
+use crate::oracle::Oracle;
+use crate::samples::{Declarations, Sample};
+use crate::world::{Delivery, Outside};
+use crate::{Violation, World};
+
+pub const INSTALLATION: &str = "trueup";
+
+const START: &str = "2027-01-04T00:30:00Z";
+/// Longer than three rollbacks that each run into CloudFormation's timeout.
+const LONGEST_SETTLING: SignedDuration = SignedDuration::from_hours(8);
+
+#[derive(Clone, Copy)]
+pub struct Setup {
+    pub sample: &'static dyn Sample,
+    pub conditions: Conditions,
+    pub verifies_requests: bool,
+    pub is_traced: bool,
+}
+
+impl Setup {
+    /// Quick state changes, with stale reads, small pages and the default quotas.
+    pub fn of(sample: &'static dyn Sample) -> Self {
+        let read_lag = SignedDuration::from_millis(1500);
+        let conditions =
+            Conditions { seed: 0, pace: Pace::Brisk, read_lag, quotas: true, page_size: Some(2) };
+        Self { sample, conditions, verifies_requests: true, is_traced: false }
+    }
+}
+
+pub struct Simulation {
+    pub sample: &'static dyn Sample,
+    outside: Outside,
+    functions: Rc<Functions>,
+    executor: Executor,
+    events_sent: usize,
+}
+
+impl Simulation {
+    pub fn new(setup: Setup) -> Self {
+        let (sample, seed) = (setup.sample, setup.conditions.seed);
+        let time = Time::starting(START.parse().unwrap());
+        let mut oracle = Oracle::default();
+        oracle.sample = Some(sample);
+        let mut world = World::new(seed, time.clone(), Models(sample.models(setup.conditions)), oracle);
+        world.latency_millis = 10;
+        world.trace = setup.is_traced.then(Vec::new);
+        let first_tick = SignedDuration::from_secs(world.rng.i64(0..60));
+        let outside = Outside::new(world);
+        let functions = Rc::new(Functions::new(&outside, seed, setup.verifies_requests));
+        let mut executor = Executor::new(time);
+        for first in [first_tick, first_tick + TICK] {
+            executor.spawn(functions.clone().every_other_minute(first));
+        }
+        Self { sample, outside, functions, executor, events_sent: 0 }
+    }
+
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        self.outside.world()
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.outside.time.now()
+    }
+
+    pub fn trace(&self) -> String {
+        self.world().trace.as_deref().unwrap_or_default().join("\n")
+    }
+
+    /// Acts on the cloud as somebody else.
+    pub fn meddle<T>(&self, what: &str, act: impl FnOnce(&mut Models, Timestamp) -> T) -> T {
+        let world = &mut *self.world();
+        let now = world.now();
+        world.note(|| format!("OUTSIDE {what}"));
+        act(&mut world.models, now)
+    }
+
+    /// Sets up what a slot's declarations need, and gives them.
+    pub fn prepare(&self, slot: usize) -> Declarations {
+        let known: Vec<_> = self.world().models.live().into_iter().map(|resource| resource.id).collect();
+        let declarations = self.meddle("prepare", |models, now| self.sample.prepare(models, slot, now));
+        let world = &mut *self.world();
+        let made =
+            world.models.live().into_iter().map(|resource| resource.id).filter(|id| !known.contains(id));
+        world.oracle.bystanders.extend(made);
+        declarations
+    }
+
+    /// Starts to create the stack, or to update it.
+    pub fn deploy(&mut self, stack: &str, template: Template, sibling: Sibling) {
+        let is_new = !self.world().cloudformation.stacks.contains_key(stack);
+        let operator = Operator { outside: self.outside.clone(), stack: stack.to_owned() };
+        operator.set_status(if is_new { "CREATE_IN_PROGRESS" } else { "UPDATE_IN_PROGRESS" });
+        self.executor.spawn(Box::pin(operator.deploy(template, sibling, is_new)));
+    }
+
+    pub fn delete(&mut self, stack: &str) {
+        let operator = Operator { outside: self.outside.clone(), stack: stack.to_owned() };
+        operator.set_status("DELETE_IN_PROGRESS");
+        self.executor.spawn(Box::pin(operator.delete()));
+    }
+
+    /// Sends a `Scale Request`.
+    pub fn scale(&mut self, detail: Value) {
+        self.world().note(|| format!("scale request {detail}"));
+        self.send_event("scheduler", "Scale Request", detail);
+    }
+
+    /// Delivers a request that CloudFormation has sent before, or one that it never would.
+    pub fn deliver_request(&mut self, event: Value) {
+        self.world().outgoing.push((SignedDuration::ZERO, Delivery::Request(event)));
+    }
+
+    /// Wakes a resource so many times at once, with its current wake number.
+    pub fn wake(&mut self, key: &ResourceKey, times: usize) {
+        let world = &mut *self.world();
+        let Some(wake) = world.table.items.get(key).map(|item| item.wake) else { return };
+        world
+            .outgoing
+            .extend((0..times).map(|_| (SignedDuration::ZERO, Delivery::WakeUp(WakeUp::now(key, wake)))));
+    }
+
+    /// Runs an operator's command to its end. It may fail, as the real one may.
+    pub fn command(&mut self, key: &ResourceKey, command: Command) -> Result<(), Violation> {
+        self.world().note(|| format!("command {command:?} for {key}"));
+        let (operator, key) = (operator::Operator { ports: self.outside.ports() }, key.clone());
+        let id = format!("{}", self.now().as_millisecond());
+        self.complete(async move { operator.command(&key, &id, command).await }).map(drop)
+    }
+
+    pub fn inspect(&mut self, key: &ResourceKey) -> Result<Inspection, Violation> {
+        let (functions, key) = (self.functions.clone(), key.clone());
+        self.complete(async move { functions.reconciler.inspect(&key).await })?
+    }
+
+    /// Runs a caller's own work, which no fault disturbs.
+    fn complete<T: 'static>(&mut self, work: impl Future<Output = T> + 'static) -> Result<T, Violation> {
+        let faults = std::mem::take(&mut self.world().faults);
+        let (done, mut result) = futures::channel::oneshot::channel();
+        self.executor.spawn(Box::pin(async move { drop(done.send(work.await)) }));
+        loop {
+            self.run_for(SignedDuration::from_millis(50))?;
+            if let Ok(Some(result)) = result.try_recv() {
+                self.world().faults = faults;
+                return Ok(result);
+            }
+        }
+    }
+
+    pub fn record(&self, key: &ResourceKey) -> Record {
+        self.world().table.items.get(key).map(|item| Record::of(item).unwrap()).unwrap_or_default()
+    }
+
+    /// The id of the resource that stands for a declaration now, which a repair may have changed.
+    pub fn live_id(&self, key: &ResourceKey) -> Option<String> {
+        let world = self.world();
+        let held = world.cloudformation.held(key.stack_name(), &key.logical_id)?.id.clone();
+        let mut tagged = world.tagged_as(&key.to_string());
+        Some(if tagged.contains(&held) { held } else { tagged.pop().unwrap_or(held) })
+    }
+
+    /// Stops at the first broken promise.
+    pub fn run_for(&mut self, duration: SignedDuration) -> Result<(), Violation> {
+        let end = self.now() + duration;
+        loop {
+            self.dispatch();
+            if self.executor.poll_one() {
+                continue;
+            }
+            if let Some(violation) = self.world().violations.first() {
+                return Err(violation.clone());
+            }
+            if self.now() >= end {
+                return Ok(());
+            }
+            let next_change = {
+                let world = self.world();
+                world.late_calls.iter().map(|(at, _)| *at).chain(world.models.next_change()).min()
+            };
+            let soonest = self.now() + SignedDuration::from_millis(1);
+            self.executor.advance(next_change.map_or(end, |at| at.max(soonest).min(end)));
+            self.let_the_cloud_move();
+        }
+    }
+
+    /// Runs until no stack is busy and trueup has no work under way.
+    pub fn settle(&mut self) -> Result<(), Violation> {
+        let started = self.now();
+        loop {
+            let waited = self.now().duration_since(started);
+            self.run_for((waited / 4).clamp(SignedDuration::from_secs(2), TICK))?;
+            match self.unsettled() {
+                None => return Ok(()),
+                Some(what) if waited > LONGEST_SETTLING => return Err(format!("no convergence: {what}")),
+                Some(_) => {}
+            }
+        }
+    }
+
+    fn unsettled(&self) -> Option<String> {
+        let world = self.world();
+        if !world.cloudformation.is_idle()
+            || self.functions.unfinished.get() > 0
+            || !world.late_calls.is_empty()
+        {
+            return Some("a stack or a delivery is still under way".to_owned());
+        }
+        world.table.items.values().find_map(|item| {
+            if !item.inbox.is_empty() || world.table.leases.contains_key(&item.key) {
+                return Some(format!("{} has inputs waiting, or is leased", item.key));
+            }
+            let record = Record::of(item).unwrap();
+            let enforced = record
+                .enforced()
+                .is_some_and(|held| held.mandate.is_some() || held.life.waiting_since.is_some());
+            let is_retiring =
+                record.incarnations.iter().any(|held| matches!(held.standing, Standing::Retiring(_)));
+            (record.pending.is_some() || enforced || is_retiring)
+                .then(|| format!("{} is {:?}: {}", item.key, record.status.health, record.status.detail))
+        })
+    }
+
+    fn dispatch(&mut self) {
+        let outgoing = std::mem::take(&mut self.world().outgoing);
+        for (delay, delivery) in outgoing {
+            self.executor.spawn(self.functions.clone().deliver(delay, delivery));
+        }
+    }
+
+    fn let_the_cloud_move(&mut self) {
+        let now = self.now();
+        let events = {
+            let world = &mut *self.world();
+            for (_, request) in world.late_calls.extract_if(.., |(at, _)| *at <= now).collect::<Vec<_>>() {
+                world.note(|| "a call that timed out takes effect".to_owned());
+                world.take_effect(&request);
+            }
+            world.models.advance(now)
+        };
+        for mut event in events {
+            let detail = event["detail"].take();
+            self.send_event(
+                event["source"].as_str().unwrap(),
+                event["detail-type"].as_str().unwrap(),
+                detail,
+            );
+        }
+    }
+
+    fn send_event(&mut self, source: &str, detail_type: &str, detail: Value) {
+        self.events_sent += 1;
+        let event = Event {
+            id: format!("event-{}", self.events_sent),
+            source: source.to_owned(),
+            detail_type: detail_type.to_owned(),
+            time: Timestamp::from_second(self.now().as_second()).ok(),
+            detail,
+        };
+        self.world().send(SignedDuration::from_millis(200), Delivery::Event(event));
+    }
+}

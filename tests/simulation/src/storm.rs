@@ -1,0 +1,339 @@
+//! A random history of deploys, outside edits and faults, then calm, silence and a teardown.
+
+use fastrand::Rng;
+use jiff::SignedDuration;
+use serde_json::json;
+use trueup_engine::ResourceKey;
+use trueup_engine::input::Command;
+use trueup_engine::record::Health;
+use trueup_models::{Conditions, Pace};
+
+use crate::cloudformation::{Declared, Sibling, Template, key};
+use crate::faults::Faults;
+use crate::samples::{Declarations, Outcome, Sample};
+use crate::scenarios::{A_CHECK, declared};
+use crate::{Setup, Simulation, Violation};
+
+/// Once the faults stop and the stacks have settled, everything must converge within this time.
+const CONVERGENCE: SignedDuration = SignedDuration::from_mins(90);
+/// Time for the slowest sweep to find a twin, and for the slowest audit to find a retained resource.
+const A_SWEEP: SignedDuration = SignedDuration::from_mins(17);
+const AN_AUDIT: SignedDuration = SignedDuration::from_mins(67);
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    pub calls: usize,
+    pub faults: usize,
+    pub requests: usize,
+}
+
+/// A failure comes with its trace, and the command that replays it.
+pub fn check(sample: &'static dyn Sample, seed: u64) -> Result<Counts, String> {
+    Storm::new(sample, seed, false).run().map_err(|_| {
+        let (trace, outcome) = traced(sample, seed);
+        let (name, violation) = (sample.name(), outcome.err().unwrap_or("the failure did not repeat".to_owned()));
+        format!("{trace}\n\n{name}, seed {seed}: {violation}\nreplay: cargo run --bin simulate -- replay {name} {seed}")
+    })
+}
+
+pub fn traced(sample: &'static dyn Sample, seed: u64) -> (String, Result<Counts, Violation>) {
+    let mut storm = Storm::new(sample, seed, true);
+    let outcome = storm.run();
+    (storm.simulation.trace(), outcome)
+}
+
+struct Slot {
+    key: ResourceKey,
+    declarations: Declarations,
+    is_retained: bool,
+    /// Whether something was done to it that trueup is not bound to put right.
+    is_troubled: bool,
+}
+
+struct Storm {
+    simulation: Simulation,
+    rng: Rng,
+    slots: Vec<Slot>,
+    /// The stack that is being worked on. When it is beyond use, another takes its place.
+    stack: String,
+    is_troubled: bool,
+}
+
+impl Storm {
+    fn new(sample: &'static dyn Sample, seed: u64, is_traced: bool) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let conditions = Conditions {
+            seed: rng.u64(..),
+            pace: if rng.u8(0..3) == 0 { Pace::Realistic } else { Pace::Brisk },
+            read_lag: SignedDuration::from_millis(rng.choice([0, 1500, 8000]).unwrap()),
+            quotas: true,
+            page_size: rng.choice([None, Some(2)]).unwrap(),
+        };
+        let simulation = Simulation::new(Setup { sample, conditions, verifies_requests: true, is_traced });
+        simulation.world().faults = Faults {
+            call_chance: rng.choice([0, 5, 30]).unwrap(),
+            write_chance: rng.choice([0, 50, 250]).unwrap(),
+            message_chance: rng.choice([0, 20, 100]).unwrap(),
+            ..Faults::default()
+        };
+        Self { simulation, rng, slots: Vec::new(), stack: String::new(), is_troubled: false }
+    }
+
+    fn run(&mut self) -> Result<Counts, Violation> {
+        self.deploy()?;
+        for _ in 0..self.rng.usize(3..10) {
+            let longest = self.rng.choice([2, 20, 120, 600]).unwrap();
+            self.simulation.run_for(SignedDuration::from_millis(self.rng.i64(0..longest * 1000)))?;
+            match self.rng.u8(0..10) {
+                0..4 => self.deploy()?,
+                4..7 => self.edit(),
+                _ => self.harass()?,
+            }
+        }
+        self.calm()?;
+        self.judge_convergence()?;
+        self.judge_silence()?;
+        self.tear_down()?;
+        let world = self.simulation.world();
+        Ok(Counts {
+            calls: world.calls.len(),
+            faults: world.faults_injected,
+            requests: world.cloudformation.requests.len(),
+        })
+    }
+
+    fn one_in(&mut self, chances: u8) -> bool {
+        self.rng.u8(0..chances) == 0
+    }
+
+    fn deploy(&mut self) -> Result<(), Violation> {
+        if self.simulation.world().cloudformation.is_busy(&self.stack) && self.one_in(2) {
+            while self.simulation.world().cloudformation.is_busy(&self.stack) {
+                self.simulation.run_for(SignedDuration::from_secs(3))?;
+            }
+        }
+        let status = self.simulation.world().cloudformation.stacks.get(&self.stack).map(|stack| stack.status);
+        match status {
+            Some(status) if status.ends_with("_IN_PROGRESS") => return Ok(()),
+            Some("CREATE_COMPLETE" | "UPDATE_COMPLETE" | "UPDATE_ROLLBACK_COMPLETE") if self.one_in(8) => {
+                self.simulation.delete(&self.stack);
+                return Ok(());
+            }
+            Some("CREATE_COMPLETE" | "UPDATE_COMPLETE" | "UPDATE_ROLLBACK_COMPLETE") => {}
+            _ => self.start_stack()?,
+        }
+        let mut template = Template::new();
+        for slot in 0..self.slots.len() {
+            let is_left_out = self.one_in(10);
+            if self.slots[slot].key.stack_name() == self.stack && !is_left_out {
+                template.insert(self.slots[slot].key.logical_id.clone(), self.declare(slot));
+            }
+        }
+        let sibling = match self.rng.u8(0..10) {
+            0 => Sibling::FailsLast,
+            1 => Sibling::FailsLastAndSwaps,
+            2 => Sibling::FailsAfter(SignedDuration::from_millis(
+                self.rng.choice([100, 1500, 4000, 60_000]).unwrap(),
+            )),
+            _ => Sibling::Succeeds,
+        };
+        self.simulation.deploy(&self.stack, template, sibling);
+        Ok(())
+    }
+
+    fn start_stack(&mut self) -> Result<(), Violation> {
+        self.stack = format!("stack{}", self.slots.len());
+        for logical_id in ["First", "Second"].into_iter().take(1 + usize::from(self.one_in(3))) {
+            let (declarations, is_retained) = (self.simulation.prepare(self.slots.len()), self.one_in(12));
+            self.slots.push(Slot {
+                key: key(&self.stack, logical_id),
+                declarations,
+                is_retained,
+                is_troubled: false,
+            });
+        }
+        self.simulation.run_for(SignedDuration::from_secs(10))
+    }
+
+    fn declare(&mut self, slot: usize) -> Declared {
+        let mut further = Vec::new();
+        for (chances, name, value) in [
+            (8, "WaitFor", json!("Accepted")),
+            (10, "ServiceTimeout", json!(self.rng.choice([20, 100, 400]).unwrap())),
+            (10, "Replacement", json!("Refuse")),
+            (20, "Misspelt", json!(true)),
+        ] {
+            if self.one_in(chances) {
+                further.push((name, value));
+            }
+        }
+        let Slot { declarations: Declarations { base, updates, replacements }, is_retained, .. } =
+            &self.slots[slot];
+        let in_place = updates.iter().map(|(_, properties)| (properties, 0));
+        let replacing =
+            replacements.iter().enumerate().map(|(index, (_, properties))| (properties, index + 1));
+        let choices: Vec<_> = [(base, 0)].into_iter().chain(in_place).chain(replacing).collect();
+        let (properties, lineage) = self.rng.choice(choices).unwrap();
+        let mut declared = declared(self.simulation.sample, properties, lineage, &further);
+        if further.iter().any(|(name, _)| *name == "Misspelt") {
+            declared.properties["Misspelt"] = json!(true);
+        }
+        Declared { is_retained: *is_retained, ..declared }
+    }
+
+    /// A slot, and the id of what now stands for it.
+    fn pick(&mut self) -> Option<(usize, String)> {
+        let held = self
+            .slots
+            .iter()
+            .enumerate()
+            .filter_map(|(index, slot)| Some((index, self.simulation.live_id(&slot.key)?)));
+        let held: Vec<_> = held.collect();
+        self.rng.choice(held)
+    }
+
+    fn edit(&mut self) {
+        let Some((slot, id)) = self.pick() else { return };
+        let sample = self.simulation.sample;
+        if let Some(request) = sample.scale_request(&id, &mut self.rng).filter(|_| self.rng.bool()) {
+            return self.simulation.scale(request);
+        }
+        let Some(edit) = self.rng.choice(sample.edits()) else { return };
+        // Some edits, such as a shortage, trouble every resource.
+        self.is_troubled |= edit.outcome == Outcome::Other;
+        self.slots[slot].is_troubled |=
+            edit.outcome == Outcome::Destroyed && !crate::scenarios::takes(sample, "OnMissing");
+        self.simulation
+            .meddle(&format!("{} on {id}", edit.name), |models, now| (edit.apply)(models, &id, now));
+    }
+
+    fn harass(&mut self) -> Result<(), Violation> {
+        let Some(key) = self.rng.choice(&self.slots).map(|slot| slot.key.clone()) else { return Ok(()) };
+        match self.rng.u8(0..6) {
+            0 | 1 => self.simulation.wake(&key, self.rng.usize(2..8)),
+            2 | 3 => {
+                let replayed = self
+                    .rng
+                    .choice(&self.simulation.world().cloudformation.requests)
+                    .map(|sent| sent.event.clone());
+                replayed.into_iter().for_each(|event| self.simulation.deliver_request(event));
+            }
+            4 => {
+                let until = self.simulation.now() + SignedDuration::from_secs(self.rng.i64(1..200));
+                self.simulation.world().faults.table_down_until = Some(until);
+            }
+            _ => {
+                self.simulation.command(&key, self.rng.choice([Command::Pause, Command::Repair]).unwrap())?
+            }
+        }
+        Ok(())
+    }
+
+    fn calm(&mut self) -> Result<(), Violation> {
+        self.simulation.world().faults = Faults::default();
+        let sample = self.simulation.sample;
+        self.simulation.meddle("calm", |models, now| sample.calm(models, now));
+        while !self.simulation.world().cloudformation.is_idle() {
+            self.simulation.run_for(SignedDuration::from_secs(20))?;
+        }
+        for slot in &self.slots {
+            if self.simulation.record(&slot.key).paused {
+                self.simulation.command(&slot.key, Command::Resume)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn judge_convergence(&mut self) -> Result<(), Violation> {
+        let started = self.simulation.now();
+        self.simulation.settle()?;
+        let expects_twins = self.simulation.world().oracle.expects_twins;
+        self.simulation.run_for(if expects_twins { A_SWEEP } else { A_CHECK })?;
+        loop {
+            self.simulation.settle()?;
+            let is_late = self.simulation.now() > started + CONVERGENCE;
+            match (0..self.slots.len()).try_for_each(|slot| self.judge_slot(slot)) {
+                Ok(()) if is_late => return Err("no convergence within the bound".to_owned()),
+                Err(_) if !is_late => self.simulation.run_for(A_CHECK)?,
+                verdict => return verdict,
+            }
+        }
+    }
+
+    fn judge_slot(&mut self, slot: usize) -> Result<(), Violation> {
+        let Slot { key, is_troubled, .. } = &self.slots[slot];
+        let (held, stack_status, has_failures) = {
+            let stacks = &self.simulation.world().cloudformation;
+            let has_failures = stacks.requests.iter().any(|sent| sent.event["RequestType"] == "Update");
+            (
+                stacks.held(key.stack_name(), &key.logical_id).cloned(),
+                stacks.stacks[key.stack_name()].status,
+                has_failures,
+            )
+        };
+        let Some(held) = held.filter(|_| stack_status.ends_with("_COMPLETE")) else { return Ok(()) };
+        let status = self.simulation.record(key).status;
+        match status.health {
+            Health::Ready => self.simulation.judge_ready(key, &held.declared.properties),
+            // What a rollback could not undo, or a repair may not.
+            Health::Drifted
+                if has_failures && status.drift.iter().all(|drift| drift.left_because.is_some()) =>
+            {
+                Ok(())
+            }
+            _ if *is_troubled || self.is_troubled => Ok(()),
+            health => Err(format!("no convergence: {key} is {health:?}: {}", status.detail)),
+        }
+    }
+
+    /// Only a scaling target that moves, as at a schedule's edge, may break the silence.
+    fn judge_silence(&mut self) -> Result<(), Violation> {
+        let (started, first_call) = (self.simulation.now(), self.simulation.world().calls.len());
+        self.simulation.run_for(A_CHECK)?;
+        self.simulation.settle()?;
+        let world = self.simulation.world();
+        let mut announced = world.announcements.iter().filter(|(at, _)| *at >= started);
+        let has_scaled = announced.any(|(_, announcement)| announcement.detail["phase"] == "TargetSet");
+        let is_failing =
+            |item| trueup_engine::record::Record::of(item).unwrap().status.health.needs_attention();
+        match world.calls[first_call..].iter().find(|call| call.wrote) {
+            Some(call) if !has_scaled && !world.table.items.values().any(is_failing) => {
+                Err(format!("no silence: {} at {}", call.name, call.at))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn tear_down(&mut self) -> Result<(), Violation> {
+        let stacks = self.simulation.world().cloudformation.stacks.clone();
+        for (name, _) in stacks.iter().filter(|(_, stack)| stack.status != "DELETE_COMPLETE") {
+            // A short timeout has had its turn in the storm; a person would now wait as long as it takes.
+            let mut world = self.simulation.world();
+            for held in world.cloudformation.stacks.get_mut(name).unwrap().resources.values_mut() {
+                held.declared.properties["ServiceTimeout"] = json!(3600);
+            }
+            drop(world);
+            self.simulation.delete(name);
+        }
+        self.simulation.settle()?;
+        let failed = self
+            .simulation
+            .world()
+            .cloudformation
+            .stacks
+            .values()
+            .any(|stack| stack.status != "DELETE_COMPLETE");
+        if failed {
+            return Err("a stack could not be deleted once the faults had stopped".to_owned());
+        }
+        let started = self.simulation.now();
+        loop {
+            let verdict = self.simulation.world().judge_leftovers();
+            if verdict.is_ok() || self.simulation.now() > started + AN_AUDIT {
+                return verdict;
+            }
+            self.simulation.run_for(A_CHECK)?;
+            self.simulation.settle()?;
+        }
+    }
+}
