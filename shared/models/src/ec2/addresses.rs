@@ -1,0 +1,111 @@
+//! Elastic addresses and NAT gateways.
+
+use serde_json::{Value, json};
+
+use super::account::{Account, Phase};
+use super::interfaces::Interface;
+use super::wire::{Input, Reply, Tags, ensure};
+
+const PENDING_SECONDS: i64 = 95;
+const DELETING_SECONDS: i64 = 55;
+
+pub struct Address {
+    pub ip: String,
+    pub interface: Option<String>,
+}
+
+pub struct NatGateway {
+    pub vpc: String,
+    pub subnet: String,
+    pub address: String,
+    pub interface: String,
+    pub phase: Phase,
+    /// The code that it will fail with, or has.
+    pub failure: Option<String>,
+}
+
+impl Account {
+    pub fn allocate_address(&mut self, input: &Input) -> Reply {
+        let has_room = self.things.addresses.len() < self.catalogue.quota;
+        ensure(has_room, "AddressLimitExceeded", "The maximum number of addresses has been reached.")?;
+        let id = self.admit("eipalloc", "elastic-ip", input)?;
+        let byte = |at: usize| u8::from_str_radix(&id[id.len() - at..][..2], 16).unwrap_or_default();
+        let ip = format!("198.18.{}.{}", byte(4), byte(2));
+        self.things.addresses.insert(id.clone(), Address { ip: ip.clone(), interface: None });
+        Ok(json!({"allocationId": id, "publicIp": ip}))
+    }
+
+    pub fn associate_address(&mut self, input: &Input) -> Reply {
+        let interface = input.need("NetworkInterfaceId")?;
+        let has_gateway = self.has_gateway(&self.things.interfaces.need(interface)?.vpc);
+        ensure(has_gateway, "Gateway.NotAttached", "The network is not attached to any internet gateway")?;
+        let address = self.things.addresses.edit(input.need("AllocationId")?)?;
+        let is_free = address.interface.is_none() || input.flag("AllowReassociation") == Some(true);
+        ensure(is_free, "Resource.AlreadyAssociated", "The address is already associated")?;
+        address.interface = Some(interface.to_owned());
+        Ok(Value::Null)
+    }
+
+    pub fn release_address(&mut self, id: &str) -> Reply {
+        let address = self.things.addresses.get(id);
+        ensure(
+            address.is_some(),
+            "AuthFailure",
+            "You do not have permission to access the specified resource.",
+        )?;
+        ensure(
+            address.is_some_and(|one| one.interface.is_none()),
+            "InvalidIPAddress.InUse",
+            "The address is in use.",
+        )?;
+        self.things.addresses.remove(id);
+        self.forget(id)
+    }
+
+    /// What is wrong with the address or the VPC shows only later, as a failed gateway.
+    pub fn create_nat_gateway(&mut self, input: &Input) -> Reply {
+        let (subnet, address) = (input.need("SubnetId")?.to_owned(), input.need("AllocationId")?.to_owned());
+        let vpc = self.things.subnets.need(&subnet)?.vpc.clone();
+        let is_taken = self.things.addresses.need(&address)?.interface.is_some();
+        let id = self.admit("nat", "natgateway", input)?;
+        let failure = (self.catalogue.nat_failure.take())
+            .or(is_taken.then(|| "Resource.AlreadyAssociated".to_owned()))
+            .or((!self.has_gateway(&vpc)).then(|| "Gateway.NotAttached".to_owned()));
+        let interface = self.register("eni", Tags::new());
+        let description = format!("Interface for NAT Gateway {id}");
+        let managed = Interface { description, is_managed: true, ..Interface::new(&vpc, &subnet) };
+        self.things.interfaces.insert(interface.clone(), managed);
+        if failure.is_none() {
+            self.things.addresses.edit(&address)?.interface = Some(interface.clone());
+        }
+        let gateway = NatGateway { vpc, subnet, address, interface, phase: Phase::Pending, failure };
+        self.things.nat_gateways.insert(id.clone(), gateway);
+        self.wake(&id, PENDING_SECONDS);
+        Ok(json!({"natGateway": {"natGatewayId": id}}))
+    }
+
+    pub fn delete_nat_gateway(&mut self, id: &str) -> Reply {
+        let gateway = self.things.nat_gateways.edit(id)?;
+        if !matches!(gateway.phase, Phase::Deleting | Phase::Deleted) {
+            gateway.phase = Phase::Deleting;
+            self.wake(id, DELETING_SECONDS);
+        }
+        Ok(json!({"natGatewayId": id}))
+    }
+
+    pub fn ripen_nat_gateway(&mut self, id: &str) {
+        let Some(gateway) = self.things.nat_gateways.get_mut(id) else { return };
+        gateway.phase = match gateway.phase {
+            Phase::Pending if gateway.failure.is_none() => return gateway.phase = Phase::Available,
+            Phase::Pending => Phase::Failed,
+            Phase::Deleting => Phase::Deleted,
+            Phase::Available | Phase::Failed | Phase::Deleted => {
+                self.things.nat_gateways.remove(id);
+                return drop(self.tags.remove(id));
+            }
+        };
+        let interface = gateway.interface.clone();
+        self.remove_interface(&interface);
+        self.wake(id, Phase::LISTED_SECONDS);
+    }
+}

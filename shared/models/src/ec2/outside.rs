@@ -1,0 +1,94 @@
+//! What tests do to a network behind trueup's back, and what they can ask about it.
+
+use serde_json::Value;
+
+use super::Ec2;
+use super::wire::{Api, Input, Refusal};
+
+impl Ec2 {
+    /// Makes a write at the model's present time. `call` is `ec2:DeleteSubnet SubnetId=…`, and
+    /// likewise with `iam:` or `autoscaling:`. Gives the id of what it created, if anything.
+    pub fn call(&mut self, call: &str) -> Result<String, Refusal> {
+        let mut words = call.split_whitespace();
+        let (api, action) = match words.next().and_then(|word| word.split_once(':')) {
+            Some(("iam", action)) => (Api::Iam, action),
+            Some(("autoscaling", action)) => (Api::AutoScaling, action),
+            other => (Api::Ec2, other.map_or("", |(_, action)| action)),
+        };
+        let pairs = words
+            .filter_map(|word| word.split_once('='))
+            .chain([("Action", action), ("Version", api.version())]);
+        let reply =
+            self.write(&Input(pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()))?;
+        let first = std::iter::successors(Some(&reply), |value| value.as_object()?.values().next()).last();
+        Ok(first.and_then(Value::as_str).unwrap_or_default().to_owned())
+    }
+
+    /// The ids of the live things with a tag. A role, an instance profile or a group gives its name.
+    pub fn tagged(&self, key: &str, value: &str) -> Vec<String> {
+        let tagged =
+            self.account.live().into_iter().filter(|one| one.tags.get(key).is_some_and(|tag| tag == value));
+        tagged.map(|one| one.id.rsplit('/').next().unwrap_or_default().to_owned()).collect()
+    }
+
+    /// The running or starting instances of a group.
+    pub fn instances_of(&self, group: &str) -> Vec<String> {
+        self.account.members(&format!("group/{group}"))
+    }
+
+    /// The id of a subnet's association with a route table.
+    pub fn association_of(&self, subnet: &str) -> Option<String> {
+        self.account.things.subnets.get(subnet)?.table.as_ref().map(|(association, _)| association.clone())
+    }
+
+    /// Takes an interface from its instance, or an address from its interface.
+    pub fn detach(&mut self, id: &str) {
+        let things = &mut self.account.things;
+        things.interfaces.get_mut(id).and_then(|interface| interface.instance.take());
+        things.addresses.get_mut(id).and_then(|address| address.interface.take());
+        self.publish();
+    }
+
+    /// Leaves the security groups that an EMR cluster leaves, each referring to all of them.
+    pub fn leave_emr_groups(&mut self, vpc: &str) -> Result<(), Refusal> {
+        let names = ["Master-Private", "Slave-Private", "ServiceAccess"];
+        let create = |name| {
+            self.call(&format!("ec2:CreateSecurityGroup VpcId={vpc} GroupName=ElasticMapReduce-{name}"))
+        };
+        let groups = names.into_iter().map(create).collect::<Result<Vec<_>, _>>()?;
+        for (group, peer) in groups.iter().flat_map(|group| groups.iter().map(move |peer| (group, peer))) {
+            let rule =
+                ["IpProtocol=tcp", "FromPort=8443", "ToPort=8443", &format!("Groups.1.GroupId={peer}")]
+                    .map(|member| format!("IpPermissions.1.{member}"))
+                    .join(" ");
+            self.call(&format!("ec2:AuthorizeSecurityGroupIngress GroupId={group} {rule}"))?;
+            self.call(&format!("ec2:AuthorizeSecurityGroupEgress GroupId={group} {rule}"))?;
+        }
+        Ok(())
+    }
+
+    /// The next NAT gateway is accepted, then fails with this code.
+    pub fn fail_next_nat_gateway(&mut self, code: &str) {
+        self.account.catalogue.nat_failure = Some(code.to_owned());
+    }
+
+    /// While there is a cause, no group can launch an instance.
+    pub fn fail_launches(&mut self, cause: Option<&str>) {
+        self.account.catalogue.launch_failure = cause.map(str::to_owned);
+    }
+
+    /// How many VPCs, internet gateways and addresses the account may have, each. It starts at 5.
+    pub fn set_quota(&mut self, quota: usize) {
+        self.account.catalogue.quota = quota;
+    }
+
+    /// The region starts with us-east-1b to us-east-1e, and a Local Zone.
+    pub fn open_zone(&mut self, name: &str) {
+        self.account.catalogue.zones.insert(0, (name.to_owned(), "availability-zone"));
+    }
+
+    /// Publishes fck-nat images for both architectures. The newest so far are of 2026-07-01.
+    pub fn publish_images(&mut self, date: &str) {
+        self.account.catalogue.publish_images(date);
+    }
+}
