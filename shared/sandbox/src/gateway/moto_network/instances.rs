@@ -10,6 +10,7 @@ use trueup_models::Request;
 use super::query::{Moto, Parameters, items, text};
 
 pub const USER_DATA: &str = "LaunchTemplateData.UserData";
+const ROOT_DISK: &str = "LaunchTemplateData.BlockDeviceMapping.1.Ebs.";
 
 #[derive(Default)]
 pub struct Instances {
@@ -18,11 +19,17 @@ pub struct Instances {
     booted: BTreeSet<String>,
 }
 
-/// moto cannot launch from a later template version that has user data.
-pub fn withhold_user_data(input: &Parameters, request: &mut Request) {
-    let kept = input.iter().filter(|(name, _)| *name != USER_DATA);
+/// moto cannot launch from a later template version that has user data, nor take a disk's size
+/// from the image.
+pub fn make_launchable(mut input: Parameters, request: &mut Request) {
+    if input.get("Action").is_some_and(|name| name.ends_with("Version")) {
+        input.remove(USER_DATA);
+    }
+    if input.keys().any(|name| name.starts_with(ROOT_DISK)) {
+        input.entry(format!("{ROOT_DISK}VolumeSize")).or_insert_with(|| "4".to_owned());
+    }
     *request.body_mut() =
-        form_urlencoded::Serializer::new(String::new()).extend_pairs(kept).finish().into_bytes();
+        form_urlencoded::Serializer::new(String::new()).extend_pairs(input).finish().into_bytes();
 }
 
 impl Instances {

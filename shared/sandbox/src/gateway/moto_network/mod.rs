@@ -31,16 +31,17 @@ impl MotoNetwork {
     ) -> Result<Response> {
         let mut instances = self.instances.lock().await;
         let input = parameters(&call.body);
-        if call.action == "CreateLaunchTemplateVersion" {
-            instances::withhold_user_data(&input, &mut request);
+        if call.action.starts_with("CreateLaunchTemplate") {
+            instances::make_launchable(input.clone(), &mut request);
         }
-        let reply = upstream.send(&request).await?;
+        let mut reply = upstream.send(&request).await?;
         if !reply.status().is_success() {
             return Ok(reply);
         }
         let moto = Moto { upstream, caller: &request };
         let given = |name: &str| input.get(name).map_or("", String::as_str);
         match call.action.as_str() {
+            "DescribeLaunchTemplates" => refresh_template_tags(&moto, &mut reply).await?,
             "DeleteNatGateway" => free_nat_gateway(&moto, given("NatGatewayId")).await?,
             "DeleteSubnet" => drop_association(&moto, given("SubnetId")).await?,
             "ModifyVpcEndpoint" => {
@@ -61,6 +62,22 @@ impl MotoNetwork {
         }
         Ok(reply)
     }
+}
+
+/// moto goes on showing the tags that a template was created with.
+async fn refresh_template_tags(moto: &Moto<'_>, reply: &mut Response) -> Result<()> {
+    let original = String::from_utf8_lossy(reply.body()).into_owned();
+    let mut corrected = original.clone();
+    for template in items(&original, "launchTemplates") {
+        let id = text(template, "launchTemplateId").unwrap_or_default();
+        let tags = moto.describe("DescribeTags", "resource-id", id).await?;
+        let stale = text(template, "tagSet")
+            .map_or("<tagSet/>".to_owned(), |tags| format!("<tagSet>{tags}</tagSet>"));
+        let fresh = format!("<tagSet>{}</tagSet>", text(&tags, "tagSet").unwrap_or_default());
+        corrected = corrected.replace(template, &(template.replace(&stale, "") + &fresh));
+    }
+    *reply.body_mut() = corrected.into_bytes();
+    Ok(())
 }
 
 async fn free_nat_gateway(moto: &Moto<'_>, id: &str) -> Result<()> {
