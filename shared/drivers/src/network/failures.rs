@@ -59,7 +59,8 @@ pub fn is_not_found(failure: &Failure) -> bool {
         || (failure.code == "ValidationError" && (failure.mentions("not found") || failure.mentions("not exist")))
 }
 
-pub fn of_write(failure: Failure) -> CloudError {
+/// Our rights over a thing rest on our tags, so a write that `awaits_tags` may be denied at first.
+pub fn of_write(failure: Failure, awaits_tags: bool) -> CloudError {
     if let Some((_, quota)) = QUOTAS.iter().find(|(code, _)| *code == failure.code) {
         let cause = failure.error;
         return CloudError::Refused(format!(
@@ -68,7 +69,7 @@ pub fn of_write(failure: Failure) -> CloudError {
     }
     let is_conflict = CONFLICTS.contains(&failure.code.as_str())
         || CONFLICT_MESSAGES.iter().any(|text| failure.mentions(text));
-    if is_conflict || is_not_found(&failure) {
+    if is_conflict || is_not_found(&failure) || (awaits_tags && failure.code == "UnauthorizedOperation") {
         CloudError::not_yet(failure.error.to_string())
     } else {
         failure.error
