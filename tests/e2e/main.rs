@@ -10,6 +10,7 @@ mod by_schedule;
 mod command;
 mod examples;
 mod sam_deploy;
+mod network;
 mod sandbox;
 mod secrets;
 mod virtual_cluster;
