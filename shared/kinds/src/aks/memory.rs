@@ -70,13 +70,11 @@ impl Memory {
         self.id.as_deref().or(subject.adopted).map_or_else(|| spec.id(), str::to_owned)
     }
 
-    /// An id can be used again, and any tool that sets tags may wipe ours, so once the cluster has
-    /// been seen its uid decides.
+    /// The id proves nothing, since it can be used again. Any tool that sets tags may wipe ours, so
+    /// the uid counts as well.
     pub fn is_ours(&self, subject: &Subject<'_>, live: &Live) -> bool {
-        match self.uid.as_deref().zip(live.uid()) {
-            Some((known, uid)) => known == uid,
-            None => subject.adopting || subject.identity.owns(&live.tags()),
-        }
+        subject.identity.owns(&live.tags())
+            || self.uid.as_deref().zip(live.uid()).map_or(subject.adopting, |(known, uid)| known == uid)
     }
 
     /// Finds this incarnation's cluster, and pins it.

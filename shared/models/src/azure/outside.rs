@@ -76,6 +76,10 @@ impl Azure {
         self.next_failures.insert(id.to_lowercase(), json!({"code": code, "message": message}));
     }
 
+    pub fn cancel_failures(&mut self) {
+        self.next_failures.clear();
+    }
+
     /// Entra issues no more tokens to this client.
     pub fn remove_client(&mut self, client_id: &str) {
         self.unknown_clients.insert(client_id.to_owned());

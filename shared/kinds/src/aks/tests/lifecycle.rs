@@ -145,3 +145,11 @@ fn the_kubeconfigs_secret_is_made_filled_and_restored() {
     AksCluster::remember(&mut case.memory, Receipt::SecretCreated, case.scene.now);
     assert!(is_working(&case.plan()) && case.plan().changes.is_empty());
 }
+
+#[test]
+fn a_create_that_lands_again_after_the_deletion_is_deleted_and_only_as_it_was_seen() {
+    let mut case = Case::new();
+    case.live_properties()["resourceUID"] = json!("second");
+    let request = request_of(&case.survey(Some(Removal::Destroy)));
+    assert_eq!((request.verb, request.etag.as_deref()), (Verb::Delete, Some("cluster-etag")));
+}
