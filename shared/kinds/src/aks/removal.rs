@@ -60,8 +60,7 @@ fn destruction(id: String, memory: Memory, live: &Live, error: Option<String>) -
     }
     // The entity tag keeps a request that is delayed from deleting a later cluster of this name.
     let etag = live.text("/eTag").map(str::to_owned);
-    let request =
-        Request { cluster_id: id, pool: None, verb: Verb::Delete, etag, goal: DESTROY.to_owned() };
+    let request = Request { cluster_id: id, pool: None, verb: Verb::Delete, etag, goal: DESTROY.to_owned() };
     Plan::new(memory, Condition::Ready).with_changes([presence.disruptive(Action::Azure(request))])
 }
 

@@ -1,5 +1,6 @@
 //! What each kind supplies to join the suite: declarations, and things that others do to it.
 
+mod aks;
 mod virtual_cluster;
 
 use jiff::Timestamp;
@@ -10,6 +11,7 @@ use crate::models::{Models, Mounted};
 
 pub static ALL: &[&dyn Sample] = &[
     //
+    &aks::Aks,
     &virtual_cluster::VirtualCluster,
 ];
 
