@@ -49,6 +49,25 @@ impl Ec2 {
         self.publish();
     }
 
+    /// Deletes a VPC and all that is in it at once. Its gateway and addresses stay, unattached.
+    pub fn raze(&mut self, vpc: &str) {
+        let views = self.account.views().into_iter();
+        for (id, _) in views.filter(|(_, view)| view["vpcId"] == vpc) {
+            self.account.remove_interface(&id);
+            let things = &mut self.account.things;
+            things.vpcs.remove(&id);
+            things.subnets.remove(&id);
+            things.tables.remove(&id);
+            things.endpoints.remove(&id);
+            things.nat_gateways.remove(&id);
+            things.security_groups.remove(&id);
+        }
+        for attached_to in self.account.things.gateways.values_mut() {
+            attached_to.take_if(|id| id == vpc);
+        }
+        self.publish();
+    }
+
     /// Leaves the security groups that an EMR cluster leaves, each referring to all of them.
     pub fn leave_emr_groups(&mut self, vpc: &str) -> Result<(), Refusal> {
         let names = ["Master-Private", "Slave-Private", "ServiceAccess"];

@@ -1,6 +1,7 @@
 //! What each kind supplies to join the suite: declarations, and things that others do to it.
 
 mod aks;
+pub mod network;
 mod virtual_cluster;
 
 use jiff::Timestamp;
@@ -12,6 +13,8 @@ use crate::models::{Models, Mounted};
 pub static ALL: &[&dyn Sample] = &[
     //
     &aks::Aks,
+    &network::Network::Managed,
+    &network::Network::FckNat,
     &virtual_cluster::VirtualCluster,
 ];
 
