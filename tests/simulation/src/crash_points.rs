@@ -25,17 +25,17 @@ struct Run {
     writes: BTreeMap<String, usize>,
 }
 
-/// Gives the number of runs with a fault, or the first violation with its trace.
-pub fn check(scenario: &Scenario) -> Result<usize, String> {
+/// Gives the number of runs, or the first violation with its trace.
+pub fn check(scenario: &Scenario, faults: &[Fault]) -> Result<usize, String> {
     let clean = run(&mut scenario.stage(false)?, None).map_err(|_| replay(scenario, None, None))?;
     let points: Vec<_> =
-        (0..clean.calls).flat_map(|call| Fault::AT_EVERY_CALL.map(|fault| (call, fault))).collect();
+        (0..clean.calls).flat_map(|call| faults.iter().map(move |fault| (call, *fault))).collect();
     let failure = first_failure(points.iter().copied(), |point| {
         compare(scenario, &clean, &run(&mut scenario.stage(false)?, Some(point))?)
     });
     match failure {
         Some((point, _)) => Err(replay(scenario, Some(point), Some(&clean))),
-        None => Ok(points.len()),
+        None => Ok(1 + points.len()),
     }
 }
 

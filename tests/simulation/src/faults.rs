@@ -30,6 +30,7 @@ pub struct Faults {
     /// For each of being lost, repeated and delayed.
     pub message_chance: u32,
     pub table_down_until: Option<Timestamp>,
+    pub cloudformation_is_unreadable: bool,
     pub reconcile_is_broken: bool,
     pub loses_all_wake_ups: bool,
 }

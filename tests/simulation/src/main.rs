@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
+use trueup_simulation::faults::Fault;
 use trueup_simulation::samples::{self, Sample};
 use trueup_simulation::storm::{self, Counts};
 use trueup_simulation::{crash_points, first_failure, scenarios};
@@ -35,6 +36,9 @@ enum Command {
         sample: Option<&'static dyn Sample>,
         /// Only the scenario of this name.
         scenario: Option<String>,
+        /// Only each scenario's clean run.
+        #[arg(long)]
+        clean: bool,
     },
 }
 
@@ -59,7 +63,10 @@ fn main() -> ExitCode {
             println!("{trace}");
             outcome.map(drop)
         }
-        Command::CrashPoints { sample, scenario } => every_crash_point(&chosen(sample), scenario.as_deref()),
+        Command::CrashPoints { sample, scenario, clean } => {
+            let faults: &[Fault] = if clean { &[] } else { &Fault::AT_EVERY_CALL };
+            every_crash_point(&chosen(sample), scenario.as_deref(), faults)
+        }
     };
     outcome.map_or_else(
         |failure| {
@@ -105,12 +112,16 @@ fn storms(
     })
 }
 
-fn every_crash_point(samples: &[&'static dyn Sample], only: Option<&str>) -> Result<(), String> {
+fn every_crash_point(
+    samples: &[&'static dyn Sample],
+    only: Option<&str>,
+    faults: &[Fault],
+) -> Result<(), String> {
     let all = samples.iter().flat_map(|sample| scenarios::all_for(*sample));
     let mut total = 0;
     for scenario in all.filter(|scenario| only.is_none_or(|name| scenario.name == name)) {
         let started = Instant::now();
-        let runs = crash_points::check(&scenario)?;
+        let runs = crash_points::check(&scenario, faults)?;
         println!(
             "{:20} {:44} {runs:6} runs {:6.1?}",
             scenario.sample.name(),

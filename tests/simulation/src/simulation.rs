@@ -9,7 +9,7 @@ use trueup_engine::ResourceKey;
 use trueup_engine::functions::Event;
 use trueup_engine::input::Command;
 use trueup_engine::operator::{self, Inspection};
-use trueup_engine::ports::WakeUp;
+use trueup_engine::ports::{Ports, WakeUp};
 use trueup_engine::record::{Record, Standing};
 use trueup_engine::schedule::TICK;
 use trueup_models::{Conditions, Pace};
@@ -78,6 +78,10 @@ impl Simulation {
         self.outside.world()
     }
 
+    pub fn ports(&self) -> Ports {
+        self.outside.ports()
+    }
+
     pub fn now(&self) -> Timestamp {
         self.outside.time.now()
     }
@@ -142,7 +146,7 @@ impl Simulation {
     /// Runs an operator's command to its end. It may fail, as the real one may.
     pub fn command(&mut self, key: &ResourceKey, command: Command) -> Result<(), Violation> {
         self.world().note(|| format!("command {command:?} for {key}"));
-        let (operator, key) = (operator::Operator { ports: self.outside.ports() }, key.clone());
+        let (operator, key) = (operator::Operator { ports: self.ports() }, key.clone());
         let id = format!("{}", self.now().as_millisecond());
         self.complete(async move { operator.command(&key, &id, command).await }).map(drop)
     }
@@ -153,7 +157,7 @@ impl Simulation {
     }
 
     /// Runs a caller's own work, which no fault disturbs.
-    fn complete<T: 'static>(&mut self, work: impl Future<Output = T> + 'static) -> Result<T, Violation> {
+    pub fn complete<T: 'static>(&mut self, work: impl Future<Output = T> + 'static) -> Result<T, Violation> {
         let faults = std::mem::take(&mut self.world().faults);
         let (done, mut result) = futures::channel::oneshot::channel();
         self.executor.spawn(Box::pin(async move { drop(done.send(work.await)) }));

@@ -172,8 +172,9 @@ impl Outside {
             let world = &mut *self.world();
             let (number, now) = (world.calls.len(), world.now());
             world.calls.push(CallRecord { at: now, name: name.to_owned(), wrote: false, over_quota: false });
-            let is_down =
-                name.starts_with("table.") && world.faults.table_down_until.is_some_and(|until| now < until);
+            let is_down = (name.starts_with("table.")
+                && world.faults.table_down_until.is_some_and(|until| now < until))
+                || (name.starts_with("stacks.") && world.faults.cloudformation_is_unreadable);
             let fault = world
                 .faults
                 .draw(number, name, is_cloud_write, &mut world.rng)
