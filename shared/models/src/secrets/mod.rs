@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use self::lagging::Lagging;
 use self::parameters::Parameter;
-use self::secret::{Payload, Secret};
+use self::secret::{Payload, Secret, Version};
 use self::wire::{Refusal, Reply, Tags};
 use crate::{Call, Conditions, LiveResource, Request, Response, Service};
 
@@ -44,12 +44,12 @@ impl Secrets {
 
     /// The true current text of a secret that is not being deleted.
     pub fn value(&self, name: &str) -> Option<&str> {
-        self.secrets.actual(name).filter(|secret| secret.deletion.is_none())?.current_text()
+        self.secrets.actual(name).filter(|secret| secret.deletion.is_none())?.versions.last()?.text()
     }
 
-    /// How many versions a secret has had and still keeps.
-    pub fn version_count(&self, name: &str) -> usize {
-        self.secrets.actual(name).map_or(0, |secret| secret.versions.len())
+    /// The text of each of a secret's versions, oldest first.
+    pub fn history(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.secrets.actual(name).into_iter().flat_map(|secret| &secret.versions).filter_map(Version::text)
     }
 
     /// Writes a new version, and creates the secret if need be.
@@ -72,15 +72,6 @@ impl Secrets {
             None => entries.remove(key),
         };
         self.put(name, &Value::Object(entries).to_string())
-    }
-
-    pub fn enable_rotation(&mut self, name: &str) -> bool {
-        self.edit(name, |secret| secret.rotation_enabled = true)
-    }
-
-    /// Drops every version but the current one, as the service does in time.
-    pub fn forget_old_versions(&mut self, name: &str) -> bool {
-        self.edit(name, |secret| secret.versions = secret.versions.pop().into_iter().collect())
     }
 
     /// Changes the tags of a secret, or of a parameter.

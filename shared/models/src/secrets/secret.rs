@@ -24,6 +24,15 @@ pub struct Version {
     pub created_at: Timestamp,
 }
 
+impl Version {
+    pub fn text(&self) -> Option<&str> {
+        match &self.payload {
+            Payload::Text(text) => Some(text),
+            Payload::Base64(_) => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Deletion {
     pub asked_at: Timestamp,
@@ -40,7 +49,6 @@ pub struct Secret {
     pub tags: Tags,
     /// Oldest first. The last is `AWSCURRENT` and the one before it `AWSPREVIOUS`.
     pub versions: Vec<Version>,
-    pub rotation_enabled: bool,
     pub deletion: Option<Deletion>,
     created_at: Timestamp,
 }
@@ -54,7 +62,6 @@ impl Secret {
             kms_key_id: None,
             tags: Tags::new(),
             versions: Vec::new(),
-            rotation_enabled: false,
             deletion: None,
             created_at: now,
         }
@@ -76,13 +83,6 @@ impl Secret {
         ["AWSCURRENT", "AWSPREVIOUS"].into_iter().zip(self.versions.iter().rev())
     }
 
-    pub fn current_text(&self) -> Option<&str> {
-        match &self.versions.last()?.payload {
-            Payload::Text(text) => Some(text),
-            Payload::Base64(_) => None,
-        }
-    }
-
     pub fn identified(&self) -> Value {
         json!({"ARN": self.arn, "Name": self.name})
     }
@@ -97,7 +97,6 @@ impl Secret {
             "Description": self.description,
             "KmsKeyId": self.kms_key_id,
             "Tags": tag_list(&self.tags),
-            "RotationEnabled": self.rotation_enabled.then_some(true),
             "CreatedDate": self.created_at.as_second(),
             "DeletedDate": self.deletion.map(|deletion| deletion.asked_at.as_second()),
             versions_member: stages,
@@ -106,7 +105,7 @@ impl Secret {
 
     pub fn as_live(&self) -> Option<LiveResource> {
         let mask = |text: &str| if text.len() < SHORTEST_GENERATED { json!(text) } else { json!("(long)") };
-        let text = self.current_text().unwrap_or_default();
+        let text = self.versions.last().and_then(Version::text).unwrap_or_default();
         let value = match serde_json::from_str(text) {
             Ok(Value::Object(entries)) => {
                 let masked = |value: Value| value.as_str().map(mask).unwrap_or(value);

@@ -2,6 +2,7 @@
 
 mod aks;
 pub mod network;
+mod secrets;
 mod virtual_cluster;
 
 use jiff::Timestamp;
@@ -16,6 +17,8 @@ pub static ALL: &[&dyn Sample] = &[
     &network::Network::Managed,
     &network::Network::FckNat,
     &virtual_cluster::VirtualCluster,
+    &secrets::SecretStore,
+    &secrets::SecretRef,
 ];
 
 pub fn named(name: &str) -> Option<&'static dyn Sample> {

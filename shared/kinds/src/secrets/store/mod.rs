@@ -99,6 +99,10 @@ impl Kind for SecretStore {
         Some(Creation { part, repeatable: true })
     }
 
+    fn collides(one: &Spec, other: &Spec) -> bool {
+        one.name == other.name
+    }
+
     fn recognises(cloud_id: &str) -> bool {
         spec::NAME.apply(cloud_id).is_ok()
     }
