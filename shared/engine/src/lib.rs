@@ -6,8 +6,10 @@
 pub mod cloudformation;
 pub mod functions;
 pub mod input;
+pub mod installation;
 pub mod journal;
 mod key;
+pub mod metrics;
 pub mod operator;
 pub mod ports;
 pub mod record;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use trueup_contract::Tags;
 
 use crate::ResourceKey;
-use crate::cloudformation::AnswerUrl;
+use crate::cloudformation::{AnswerUrl, Operation};
 use crate::input::Input;
 use crate::journal::Announcement;
 use crate::store::{Posted, Store};
@@ -144,6 +144,10 @@ pub trait Stacks: Send + Sync {
     async fn describe(&self, stack_id: &str) -> PortResult<Option<Stack>>;
     /// The id that the stack holds under this logical id, if it holds one.
     async fn physical_id(&self, key: &ResourceKey) -> PortResult<Option<String>>;
+    /// Whether the stack holds this very id, and positively shows no such operation on it.
+    async fn is_leaving_alone(&self, _: &ResourceKey, _id: &str, _: Operation) -> PortResult<bool> {
+        Ok(false)
+    }
 }
 
 #[async_trait]

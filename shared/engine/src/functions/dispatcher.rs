@@ -18,6 +18,8 @@ pub const SCALE_REQUEST: &str = "Scale Request";
 /// How often a full inbox is tried before the event goes back to Lambda's own retries.
 const INBOX_TRIES: u32 = 20;
 const INBOX_PAUSE: SignedDuration = SignedDuration::from_millis(500);
+/// As stored, so that a full inbox has a known size whatever characters a sender uses.
+const MAX_SIGNAL_BYTES: usize = 1200;
 
 /// Reads an event's source, detail-type and detail.
 pub type Router = fn(&str, &str, &Value) -> Result<Option<Route>, String>;
@@ -91,6 +93,10 @@ impl Dispatcher {
         let at = event.time.map_or(now, |time| time.clamp(Timestamp::UNIX_EPOCH, now));
         let signal = Signal { id: shorten(&event.id, 128), at, body: route.body };
         let input = Input::Signal { signal, received_at: now };
+        let post = input.to_post(now)?;
+        if is_scale_request && post.id.len() + post.input.len() > MAX_SIGNAL_BYTES {
+            return self.reject(event, "the request is too long; shorten its reason", &subscribers).await;
+        }
         try_join_all(subscribers.iter().map(|key| self.post(key, &input))).await?;
         Ok(Dispatched::Woke(subscribers.iter().map(ResourceKey::to_string).collect()))
     }

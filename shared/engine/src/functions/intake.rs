@@ -12,6 +12,7 @@ use trueup_contract::{Bounds, Declaration, Tags};
 
 use crate::cloudformation::{
     AnswerPolicy, Ask, Envelope, Operation, Request, StackPhase, Ticket, Verdict, is_refusal_placeholder,
+    is_unasked,
 };
 use crate::input::Input;
 use crate::ports::{PortResult, Ports, Stack};
@@ -116,6 +117,10 @@ impl Intake {
         }
 
         let phase = StackPhase::of(stack.as_ref());
+        if self.verifies_requests && is_unasked(ticket, operation, phase, ports).await? {
+            let reason = format!("CloudFormation shows no {operation:?} under way on this resource");
+            return Ok(Handled::Final(decided?.unwrap_or_else(|| Verdict::failed(ticket, &reason))));
+        }
         let stack_tags = stack.map(|stack| stack.tags).unwrap_or_default();
         let read =
             |bounds| declare(&self.kinds, envelope.type_name, envelope.properties, &stack_tags, bounds);

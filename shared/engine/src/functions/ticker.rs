@@ -28,6 +28,8 @@ pub struct Tick {
     pub deferred: usize,
     /// How long the oldest of those has been due.
     pub overdue_seconds: i64,
+    /// How long anything has been due, woken or not. It grows when `reconcile` is not running.
+    pub longest_wait_seconds: i64,
     pub rescued: usize,
 }
 
@@ -100,7 +102,8 @@ fn release(due: &[Due], now: Timestamp) -> (Tick, Vec<WakeUp>, Vec<WakeUp>) {
     }
     waiting.sort_by_key(|(check, _)| (check.at.max(now), !check.is_poll, check.at));
 
-    let mut tick = Tick::default();
+    let waits = due.iter().filter_map(|due| Some(now.duration_since(due.schedule.due()?).as_secs()));
+    let mut tick = Tick { longest_wait_seconds: waits.fold(0, i64::max), ..Tick::default() };
     let mut budget = Budget::default();
     let mut checks = Vec::new();
     for (check, due) in waiting {

@@ -5,6 +5,7 @@ mod incarnation;
 mod intents;
 mod repairs;
 mod seen;
+mod size;
 mod status;
 
 use std::collections::BTreeSet;

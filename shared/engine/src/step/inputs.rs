@@ -52,6 +52,9 @@ impl Step<'_> {
             let late = Verdict::failed(&ticket, "this request arrived after CloudFormation had moved on");
             return self.answer_outright(&ticket, late).await;
         }
+        if let Some(reason) = self.record.lack_of_room_for(&request)? {
+            return self.answer_outright(&ticket, Verdict::failed(&ticket, &reason)).await;
+        }
         let holding = match self.record.is_surprised_by(&request) {
             true => self.holding(&self.key).await?,
             false => Holding::Unknown,

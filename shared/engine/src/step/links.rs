@@ -9,6 +9,7 @@ use trueup_contract::erased::AnyPlan;
 use super::{Look, SOON, Step, StepResult};
 use crate::ResourceKey;
 use crate::input::{Command, Input};
+use crate::metrics::alert_topics;
 use crate::record::{Holding, Link, Standing};
 
 /// How long a deploy waits for a stack that has let go of a resource to give up its claim.
@@ -91,7 +92,7 @@ impl Step<'_> {
     /// or a scale request by name would be ambiguous.
     fn wanted_links(&self) -> BTreeSet<Link> {
         let enforced = self.record.enforced().map(|enforced| enforced.number);
-        let mut links = BTreeSet::new();
+        let mut links: BTreeSet<_> = alert_topics(&self.record).map(Link::Topic).collect();
         for held in self.record.incarnations.iter().filter(|held| !held.has_ended()) {
             links.extend(held.life.claims.iter().cloned().map(Link::Claim));
             if enforced == Some(held.number) || matches!(held.standing, Standing::Retiring(_)) {

@@ -27,7 +27,7 @@ use crate::journal::Entry;
 use crate::ports::{BATCH, Lane, PortError, Ports, WakeUp};
 use crate::record::{Incarnation, Record, Standing};
 use crate::schedule::{Check, Cost, Schedule, TICK, jitter};
-use crate::store::{Item, Lease, Save, Saved, Then, encode};
+use crate::store::{Item, Lease, Save, Saved, Then};
 use crate::{REMEMBERED_FOR, ResourceKey};
 
 /// A step ends long before this many turns; the bound only keeps a fault from spinning.
@@ -197,7 +197,7 @@ impl<'a> Step<'a> {
 
     /// Saves the record, unless the table already has it.
     async fn save(&mut self) -> StepResult<()> {
-        let record = encode(&self.record)?;
+        let record = self.record.encode_to_fit()?;
         if record == self.saved && self.consumed.is_empty() {
             return Ok(());
         }
@@ -214,7 +214,7 @@ impl<'a> Step<'a> {
         self.record.forget_ended(now);
         self.record.seen.forget_old(now);
         self.record.trim_outbox();
-        let record = encode(&self.record)?;
+        let record = self.record.encode_to_fit()?;
         let is_tombstone = self.record.incarnations.is_empty() && schedule.due().is_none();
         let expires_at = is_tombstone.then(|| now + REMEMBERED_FOR);
         // A lost lease may be this very write, repeated after a lost reply, so the wake-up goes out

@@ -1,0 +1,33 @@
+//! A stack that is mid-operation is not leave to update or delete everything in it.
+
+use jiff::SignedDuration;
+
+use super::{Operation, StackPhase, Ticket};
+use crate::ports::{PortError, PortResult, Ports};
+
+/// CloudFormation's reads can trail its requests, so one look is not enough to turn a request away.
+const PAUSES_SECONDS: [i64; 3] = [1, 2, 4];
+
+/// Whether a request names a resource that its stack holds and is not updating or deleting.
+pub async fn is_unasked(
+    ticket: &Ticket,
+    operation: Operation,
+    phase: StackPhase,
+    ports: &Ports,
+) -> PortResult<bool> {
+    let Some(id) = ticket.physical_id.as_deref() else { return Ok(false) };
+    // A stack's teardown sends many at once, and should not fail on CloudFormation's own quota.
+    if (operation, phase) == (Operation::Delete, StackPhase::Deleting) {
+        return Ok(false);
+    }
+    let look = || ports.stacks.is_leaving_alone(&ticket.key, id, operation);
+    for pause in PAUSES_SECONDS {
+        match look().await {
+            Ok(true) | Err(PortError::Unavailable(_)) => {
+                ports.clock.sleep(SignedDuration::from_secs(pause)).await
+            }
+            settled => return settled,
+        }
+    }
+    look().await
+}
