@@ -37,9 +37,14 @@ fn cut(text: &str, max_bytes: usize, ending: impl FnOnce() -> String) -> String 
 pub fn nearest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     const LEAST_SIMILARITY: f64 = 0.7;
     let given = shorten(given, 128).to_lowercase();
+    // Jaro's measure misses two swapped letters in a word as short as Max.
+    let similarity = |name: String| {
+        let is_one_slip = name.len() > 2 && strsim::osa_distance(&given, &name) == 1;
+        strsim::jaro_winkler(&given, &name).max(if is_one_slip { LEAST_SIMILARITY } else { 0.0 })
+    };
     candidates
         .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(&given, &candidate.to_lowercase()), candidate))
+        .map(|candidate| (similarity(candidate.to_lowercase()), candidate))
         .filter(|(similarity, _)| *similarity >= LEAST_SIMILARITY)
         .max_by(|one, other| one.0.total_cmp(&other.0))
         .map(|(_, candidate)| candidate)
@@ -71,6 +76,7 @@ mod tests {
     #[test]
     fn a_far_guess_gets_the_whole_list() {
         assert_eq!(suggest("fck_nat", &["managed", "fck-nat"]), "did you mean fck-nat?");
+        assert_eq!(suggest("Mxa", &["Min", "Max"]), "did you mean Max?");
         assert_eq!(suggest("zzz", &["managed", "fck-nat"]), "use one of managed, fck-nat");
     }
 }
