@@ -15,7 +15,7 @@ use trueup_engine::record::{Drift, Health};
 
 use super::status::drift_table;
 use crate::installation::Installation;
-use crate::output::{self, Tone, counted};
+use crate::output::{self, Table, Tone, counted};
 use crate::{Exit, Global};
 
 const AT_ONCE: usize = 4;
@@ -197,7 +197,7 @@ impl Display for Report {
                 writeln!(f, "  {} {}", Tone::Good.paint("repaired"), output::clean(difference))?;
             }
             for (tone, remark) in [(Tone::Bad, &checked.error), (Tone::Notice, &checked.trouble)] {
-                remark.iter().try_for_each(|remark| writeln!(f, "  {}", tone.paint(remark)))?;
+                remark.iter().try_for_each(|remark| writeln!(f, "{}", Table::paragraph(tone, remark, 2)))?;
             }
             if !checked.drift.is_empty() {
                 writeln!(f, "{}", drift_table(&checked.drift))?;

@@ -186,7 +186,8 @@ pub async fn import(arguments: Importing, global: &Global) -> anyhow::Result<Exi
 }
 
 pub async fn secret(Secret::Get { store, path, key }: Secret, global: &Global) -> anyhow::Result<Exit> {
-    let reader = Reader::new(&Account::load(global).await?.cloud(Bounds::unlimited()));
+    let Installation { account, bounds, .. } = Installation::connect(global).await?;
+    let reader = Reader::new(&account.cloud(bounds));
     let value = reader.get(&store, &path, key.as_deref()).await?;
 
     if global.json {

@@ -35,7 +35,11 @@ pub async fn run(arguments: Arguments, global: &Global) -> anyhow::Result<Exit> 
     let file = &arguments.env_file;
     let directory = file.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     ensure!(directory.is_dir(), "cannot write {}: there is no such directory", file.display());
-    ensure!(!file.is_dir(), "{} is a directory; give --env-file a file's name", file.display());
+    if let Ok(earlier) = file.symlink_metadata() {
+        ensure!(earlier.is_file(), "{} is not a plain file; give --env-file another name", file.display());
+        // Scripts take the file's existence to mean that the sandbox is ready.
+        std::fs::remove_file(file).with_context(|| format!("cannot replace {}", file.display()))?;
+    }
 
     let mut interrupted = std::pin::pin!(interruption()?);
     let options = Options { parameters: arguments.parameters.into_map(), ..options()? };

@@ -42,8 +42,8 @@ impl Tone {
 
 /// Characters that move the cursor, start an escape sequence or reorder the text around them.
 pub fn is_unsafe(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    let sets_direction = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2066}'..='\u{2069}');
+    character.is_control() || sets_direction || matches!(character, '\u{2028}'..='\u{202e}')
 }
 
 /// Spells out every character that a terminal would act on.

@@ -6,7 +6,8 @@ use comfy_table::{Attribute, Cell, Color, ColumnConstraint, ContentArrangement, 
 
 use super::{Tone, clean};
 
-/// A column this narrow is never wrapped, so that ids stay whole for copying.
+/// If there is room, ids stay whole for copying: columns without spaces, or failing that, those
+/// this narrow.
 const KEPT_WHOLE: u16 = 26;
 /// What a wrapped column needs to stay readable.
 const NARROWEST: u16 = 14;
@@ -31,6 +32,13 @@ impl Table {
         Self { table, indent: 0 }
     }
 
+    /// Prose that wraps within an indent.
+    pub fn paragraph(tone: Tone, text: &dyn Display, indent: u16) -> Self {
+        let mut table = Self::new(&[]).indented(indent);
+        table.row([(tone, text)]);
+        table
+    }
+
     pub fn indented(self, indent: u16) -> Self {
         Self { indent, ..self }
     }
@@ -47,11 +55,21 @@ impl Table {
         let mut table = self.table.clone();
         let widths = table.column_max_content_widths();
         let width = width.map(|width| width.saturating_sub(self.indent));
-        let needed = widths.iter().map(|&wide| GAP + if wide <= KEPT_WHOLE { wide } else { NARROWEST });
-        let has_room = width.is_none_or(|width| needed.fold(0, u16::saturating_add) <= width);
-        for (column, wide) in table.column_iter_mut().zip(widths) {
+        let is_prose =
+            |column| table.column_cells_iter(column).flatten().any(|it| it.content().contains(' '));
+        let narrow: Vec<bool> = widths.iter().map(|wide| *wide <= KEPT_WHOLE).collect();
+        let unbroken =
+            narrow.iter().enumerate().map(|(column, narrow)| *narrow || !is_prose(column)).collect();
+        let fits = |kept: &Vec<bool>| {
+            let needed = widths.iter().zip(kept).map(|(wide, kept)| if *kept { *wide } else { NARROWEST });
+            width.is_none_or(|width| {
+                needed.map(|it| usize::from(it) + usize::from(GAP)).sum::<usize>() <= width.into()
+            })
+        };
+        let kept_whole = [unbroken, narrow].into_iter().find(fits).unwrap_or_default();
+        for (index, column) in table.column_iter_mut().enumerate() {
             column.set_padding((0, GAP));
-            if has_room && wide <= KEPT_WHOLE {
+            if kept_whole.get(index) == Some(&true) {
                 column.set_constraint(ColumnConstraint::ContentWidth);
             }
         }

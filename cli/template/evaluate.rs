@@ -15,6 +15,9 @@ const UNREAD: Content = Content::Unknown(Unknown::Unread);
 /// Functions can double their output at every level, so all their work together is bounded.
 const MAX_WORK_BYTES: usize = 16 * MAX_BYTES;
 
+/// What comparing one name with another counts as.
+const COMPARISON_BYTES: usize = 16;
+
 const PSEUDO_PARAMETERS: [&str; 8] = [
     "AWS::AccountId",
     "AWS::NoValue",
@@ -95,6 +98,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn missing<T>(&mut self, line: usize, noun: &str, name: &str, names: &[&str]) -> Option<T> {
+        self.afford(names.len() * COMPARISON_BYTES, line);
         let fix = nearest(name, names.iter().copied())
             .map_or_else(|| "declare it".to_owned(), |near| format!("did you mean {near}?"));
         self.fail(line, format!("there is no {noun} {name}; {fix}"))
@@ -277,7 +281,7 @@ impl<'a> Evaluator<'a> {
         let mut found = template.root.get("Mappings");
         for (level, key) in keys.into_iter().enumerate() {
             let names: Vec<&str> = found.into_iter().flat_map(Node::entries).map(|(name, _)| name).collect();
-            if names.iter().any(|name| is_macro(name)) {
+            if !self.afford(names.len(), line) || names.iter().any(|name| is_macro(name)) {
                 return Some(UNREAD);
             }
             found = found.and_then(|map| map.get(key));

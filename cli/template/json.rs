@@ -36,7 +36,7 @@ pub fn events(text: &str) -> Result<Vec<(Event<'static>, usize)>, Finding> {
     Ok(events)
 }
 
-/// Names the two slips that people make most, for which the parser's own words are no help.
+/// Names the slips that people make most, for which the parser's own words are no help.
 fn explain(text: &str, error: &serde_json::Error) -> Finding {
     let earlier_lines = text.split_inclusive('\n').take(error.line().saturating_sub(1));
     let offset = earlier_lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
@@ -46,6 +46,9 @@ fn explain(text: &str, error: &serde_json::Error) -> Finding {
         }
         Some((before, rest)) if before.trim_end().ends_with(',') && rest.starts_with([']', '}']) => {
             Finding::error(before.trim_end().lines().count(), "JSON allows no trailing comma; remove it")
+        }
+        Some((_, rest)) if rest.starts_with("NaN") || rest.starts_with("Infinity") => {
+            Finding::error(error.line(), "JSON has no NaN or Infinity; write a number")
         }
         _ => malformed(error.line(), error),
     }

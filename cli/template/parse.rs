@@ -36,15 +36,29 @@ pub fn parse(text: &str) -> Result<(Node, Vec<Finding>), Finding> {
     Ok((root, builder.warnings))
 }
 
+/// The parser often stops a line or two after the slip, so the usual ones are looked for first.
 fn malformed(text: &str, error: &ScanError) -> Finding {
-    let line = error.marker().line();
-    let indent = text.lines().nth(line.saturating_sub(1)).unwrap_or_default().chars();
-    match indent.take_while(|c| c.is_whitespace()).find(|c| *c != ' ') {
-        Some('\t') => Finding::error(line, "YAML cannot be indented with tabs; use spaces"),
-        Some(_) => Finding::error(line, "the indentation has a non-breaking space; use ordinary spaces"),
-        None if error.info().contains("recursion limit") => too_deep(line),
-        None => Finding::error(line, format!("the YAML is malformed: {}", error.info())),
+    let stopped_at = error.marker().line();
+    let slip = |(index, line): (usize, &str)| {
+        let indentation = &line[..line.len() - line.trim_start().len()];
+        let cause = if line.starts_with("```") {
+            "this is a Markdown fence; remove it"
+        } else if line.starts_with("//") || line.starts_with("/*") {
+            "neither JSON nor YAML has such comments; remove this one"
+        } else if indentation.contains('\u{a0}') || line.contains(":\u{a0}") {
+            "this line has a non-breaking space; use an ordinary one"
+        } else if indentation.contains('\t') && index + 1 == stopped_at {
+            "YAML cannot be indented with tabs; use spaces"
+        } else {
+            return None;
+        };
+        Some(Finding::error(index + 1, cause))
+    };
+    if error.info().contains("recursion limit") {
+        return too_deep(stopped_at);
     }
+    let slip = text.lines().enumerate().take(stopped_at).find_map(slip);
+    slip.unwrap_or_else(|| Finding::error(stopped_at, format!("the YAML is malformed: {}", error.info())))
 }
 
 fn too_deep(line: usize) -> Finding {

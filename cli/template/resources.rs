@@ -113,10 +113,15 @@ impl Evaluator<'_> {
             return None;
         };
         let token = declared.get("Properties").and_then(|properties| properties.get("ServiceToken"));
+        if token.is_some_and(|token| self.is_local_function(token)) {
+            return None;
+        }
         let kinds = trueup_kinds::all();
         let kind = kinds.iter().find(|kind| kind.profile.type_name == type_name).copied();
-        if kind.is_none() && token.is_some_and(names_trueup) {
-            let names: Vec<&str> = kinds.iter().map(|kind| kind.profile.type_name).collect();
+        let names: Vec<&str> = kinds.iter().map(|kind| kind.profile.type_name).collect();
+        let is_misspelt =
+            |name: &&str| strsim::osa_distance(&name.to_lowercase(), &type_name.to_lowercase()) <= 2;
+        if kind.is_none() && (token.is_some_and(names_trueup) || names.iter().any(is_misspelt)) {
             let short: Vec<&str> = names.iter().map(|name| name.trim_start_matches("Custom::")).collect();
             let given =
                 type_name.trim_start_matches("Custom::").trim_start_matches("AWS::").replace("::", "");
@@ -124,7 +129,7 @@ impl Evaluator<'_> {
             let line = declared.get("Type").map_or(declared.line, |type_name| type_name.line);
             self.report(line, logical_id, format!("{type_name} is not one of trueup's types; {fix}"));
         }
-        kind.filter(|_| !token.is_some_and(|token| self.is_local_function(token)))
+        kind
     }
 
     /// A provider that the template defines for itself may use one of our type names.

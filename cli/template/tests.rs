@@ -133,6 +133,7 @@ fn faults_in_functions_are_named() {
 #[test]
 fn only_resources_meant_for_trueup_are_checked() {
     assert_refused(SPARK.replace("EmrVirtualCluster", "EmrVirtualCluser"), 3, "Custom::EmrVirtualCluster?");
+    assert_refused(SPARK.replace("Emr", "EMR").replace("trueup-", "prod-"), 3, "Custom::EmrVirtualCluster?");
     assert_refused(SPARK.replace("ServiceToken: !ImportValue", "#"), 4, "ServiceToken: is required");
     assert_valid("Resources: {Other: {Type: Custom::Other, Properties: {ServiceToken: arn, Odd: 1}}}");
 }
@@ -171,6 +172,9 @@ fn a_repeated_key_is_a_warning_and_the_last_counts() {
 #[test]
 fn a_file_that_cloudformation_would_refuse_gets_its_cause() {
     assert_refused("", 1, "empty");
+    assert_refused(format!("Description:\u{a0}pasted\n{SPARK}"), 1, "non-breaking space");
+    assert_refused(format!("```yaml\n{SPARK}```"), 1, "Markdown fence");
+    assert_refused("{\"Resources\": NaN}", 1, "no NaN");
     assert_refused("Resources:\n\tSpark: {}", 2, "tabs");
     assert_refused("{\"Resources\": {},\n}", 1, "trailing comma");
     assert_refused("{\n// note\n}", 2, "no comments");

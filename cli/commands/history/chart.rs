@@ -32,7 +32,8 @@ pub fn draw(points: &[(Timestamp, u32)], until: Timestamp, width: usize) -> Stri
         let (scale, tick) = if row + 1 == ROWS { (peak.to_string(), '┤') } else { (String::new(), '│') };
         format!("{scale:>margin$} {tick}{}\n", bars.trim_end())
     };
-    let [from, until] = [from, until].map(|time| time.strftime("%b %d %H:%M").to_string());
+    let format = if until.duration_since(from).as_hours() == 0 { "%T" } else { "%b %d %H:%M" };
+    let [from, until] = [from, until].map(|time| time.strftime(format).to_string());
     let room = columns.saturating_sub(from.len());
     let bars: String = (0..ROWS).rev().map(row).collect();
     format!("{bars}{:>margin$} └{}\n{:margin$}  {from}{until:>room$}", 0, "─".repeat(columns), "")

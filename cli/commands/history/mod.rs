@@ -108,6 +108,7 @@ impl Display for History {
         }
         write!(f, "{table}")?;
         let width = output::width().unwrap_or(80).min(100);
+        targets.retain(|_, points| points.windows(2).any(|pair| pair[0].1 != pair[1].1));
         for (name, points) in targets {
             let title = Tone::Strong.paint(format_args!("Target of {name}"));
             write!(f, "\n\n{title}\n{}", chart::draw(&points, self.until, width.into()))?;

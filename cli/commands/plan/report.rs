@@ -132,7 +132,10 @@ impl Display for Report {
             let (name, type_name) =
                 (Tone::Strong.paint(&planned.logical_id), Tone::Faint.paint(&planned.type_name));
             writeln!(f, "{} {name}  {type_name}  {}", tone.paint(mark), tone.paint(verb))?;
-            planned.notes.iter().try_for_each(|note| writeln!(f, "    {}", clean(note)))?;
+            planned
+                .notes
+                .iter()
+                .try_for_each(|note| writeln!(f, "{}", Table::paragraph(Tone::Plain, note, 4)))?;
             if !planned.changes.is_empty() {
                 writeln!(f, "{}", planned.table())?;
             }

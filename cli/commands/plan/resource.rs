@@ -2,9 +2,10 @@
 
 use anyhow::bail;
 use serde_json::{Value, json};
-use trueup_contract::properties::{Field, Shape};
+use trueup_contract::properties::{Field, Shape, format_duration};
 use trueup_contract::{Declaration, Difference, Impact, Replacement};
 use trueup_engine::operator::{self, PreviewedChange, preview};
+use trueup_engine::record::Health;
 
 use super::Planner;
 use super::report::{Action, Planned};
@@ -22,20 +23,20 @@ impl Planner {
         let (logical_id, kind, installation) = (&resource.logical_id, resource.kind, &self.installation);
         let type_name = kind.profile.type_name;
         let planned = |action| Planned::new(logical_id, type_name, action);
-        if let Some(held) = self.stack.types.get(logical_id).filter(|held| *held != type_name) {
-            return Ok(planned(Action::Refuse).noting(format!(
-                "CloudFormation cannot change a {held} into another type; retain and remove it, then add it with Adopt"
-            )));
-        }
-        if let Err(refusal) = installation.bounds.allow_kind(type_name) {
+        if let Some(refusal) = self.refusal_of_type(logical_id, type_name) {
             return Ok(planned(Action::Refuse).noting(refusal));
+        }
+        if deployed.is_none() && self.stack.types.contains_key(logical_id) {
+            bail!("the installation {} has no record of it; check --installation", installation.name);
         }
 
         // An unknown value is taken to be what it is now: as declared before, or as it is live.
         let driver = driver(&self.cloud, type_name)?;
         let before = deployed.and_then(|deployed| deployed.record.enforced()).map(|held| &held.declaration);
+        let released = deployed.filter(|it| it.record.status.health == Health::Released);
+        let released = released.and_then(|it| it.record.incarnations.last()).map(|last| &last.declaration);
         let has_unknowns = resource.properties.unknown().is_some();
-        let earlier = match (before, resource.properties.get("Adopt").and_then(|id| id.text())) {
+        let earlier = match (before.or(released), resource.properties.get("Adopt").and_then(|id| id.text())) {
             (Some(before), _) => Some(properties_of(before)),
             (None, Some(cloud_id)) if has_unknowns => driver.import(cloud_id).await?,
             (None, _) => None,
@@ -57,6 +58,15 @@ impl Planner {
             Err(problems) if has_unknowns => bail!("too much is known only at deploy time ({problems})"),
             Err(problems) => return Ok(planned(Action::Refuse).noting(problems.to_string())),
         };
+
+        if let Some(released) = released.filter(|_| self.stack.types.contains_key(logical_id)) {
+            let note = "it was released; remove it from the template, or manage it again with Adopt";
+            if properties_of(released) == properties_of(&declaration) {
+                return Ok(planned(Action::None).noting(note));
+            } else if declaration.policies.adopt.is_none() {
+                return Ok(planned(Action::Refuse).noting(note));
+            }
+        }
 
         let key = self.stack.key(logical_id);
         let previewed =
@@ -81,6 +91,16 @@ impl Planner {
         }
         Ok(planned)
     }
+
+    fn refusal_of_type(&self, logical_id: &str, type_name: &str) -> Option<String> {
+        match self.stack.types.get(logical_id).filter(|held| *held != type_name) {
+            Some(held) => Some(format!(
+                "CloudFormation cannot change a {held} into another type; \
+                 retain and remove it, then add it with Adopt"
+            )),
+            None => self.installation.bounds.allow_kind(type_name).err(),
+        }
+    }
 }
 
 impl Planned {
@@ -98,8 +118,15 @@ impl Planned {
         names.dedup();
         let is_explained = !self.changes.is_empty();
         for name in names.into_iter().filter(|name| was[name] != is[name]) {
-            // Only a policy's values are shown: the others may hold passwords.
-            let difference = if policies.iter().any(|policies| policies.get(name).is_some()) {
+            // Other text is not shown, since it may be a password.
+            let is_plain =
+                [&was[name], &is[name]].iter().all(|it| it.is_null() || it.is_number() || it.is_boolean());
+            let difference = if name == "DriftInterval" {
+                let [was, is] = [before, after].map(|it| format_duration(it.policies.drift_interval));
+                Difference::new(name, was, is)
+            } else if policies.iter().any(|policies| policies.get(name).is_some())
+                || (is_plain && !is_explained)
+            {
                 Difference::new(name, shown(&was[name]), shown(&is[name]))
             } else if name == "Scaling" || !is_explained {
                 Difference::new(name, "as deployed", "changed")

@@ -65,7 +65,8 @@ impl View {
         let subject = record.subject();
         let last = subject.or(record.incarnations.last());
         let paused = subject.is_some() && (record.paused || all_paused);
-        let due = resource.schedule.due();
+        let is_gone = matches!(status.health, Health::Deleted | Health::Released);
+        let due = resource.schedule.due().filter(|_| !is_gone);
         let concerns = [
             (Concern::Unhealthy, status.health.needs_attention()),
             (Concern::Drifted, !status.drift.is_empty()),
@@ -82,7 +83,7 @@ impl View {
             concerns: concerns.into_iter().filter(|(_, holds)| *holds).map(|(concern, _)| concern).collect(),
             paused,
             checked_at: status.checked_at,
-            next_check_at: due.filter(|_| subject.is_some()),
+            next_check_at: due,
             outputs: subject.map(|it| it.life.attributes.clone()).unwrap_or_default(),
             drift: status.drift.clone(),
             capacity: status.capacity.clone(),

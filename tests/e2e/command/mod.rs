@@ -83,8 +83,9 @@ pub async fn launch_by_hand(cloud: &Cloud, name: &str) -> String {
         {"InstanceGroupType": "CORE", "InstanceType": "m5.xlarge", "InstanceCount": 2},
         {"InstanceGroupType": "TASK", "InstanceType": "m5.xlarge", "InstanceCount": 3, "Name": "workers"},
     ]);
-    let options = "emr create-cluster --release-label emr-7.9.0 --applications Name=Spark --service-role service \
-                   --ec2-attributes InstanceProfile=nodes --log-uri s3://logs/etl --tags team=data --output json";
+    let options = "emr create-cluster --release-label emr-7.9.0 --applications Name=Spark --output json \
+                   --service-role service --ec2-attributes InstanceProfile=nodes \
+                   --log-uri s3://logs/etl --tags team=data";
     let groups = groups.to_string();
     let arguments: Vec<&str> =
         options.split_whitespace().chain(["--name", name, "--instance-groups", &groups]).collect();

@@ -54,6 +54,12 @@ async fn a_released_cluster_outlives_the_stack_that_launched_it() {
     for _ in 0..2 {
         cloud.trueup(&["release", "cli-release/Etl"]).await.succeeded();
     }
+    assert_says(
+        &plan(&cloud, "cli-release", cluster_template("cli-release"), &[]).await,
+        0,
+        &["was released"],
+    );
+    assert_says(&plan(&cloud, "cli-release", cluster_template("renamed"), &[]).await, 2, &["1 refused"]);
     stack.delete().await;
     assert!(cluster(&cloud, &id).state.is_up());
 }

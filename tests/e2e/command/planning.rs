@@ -37,8 +37,8 @@ async fn a_plan_tells_each_outcome_apart_and_writes_nothing() {
     resources["Refused"]["Properties"]["Replacement"] = json!("Refuse");
     let earlier_calls = cloud.calls(&Filter::default()).len();
 
-    let expected = "Changed update, Drifted drifted, Guarded update, Refused refuse, Replaced replace, Same none, \
-                    Deleted delete, Kept release";
+    let expected = "Changed update, Drifted drifted, Guarded update, Refused refuse, Replaced replace, \
+                    Same none, Deleted delete, Kept release";
     assert_eq!(actions(&cloud, "data", &template).await.join(", "), expected);
     let phrases = ["Tags.team", "forces replacement", "deleted first", "The deploy would fail"];
     assert_says(&plan(&cloud, "data", &template, &[]).await, 2, &phrases);
