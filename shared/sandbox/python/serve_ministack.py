@@ -21,6 +21,7 @@ from botocore.exceptions import ClientError
 from hypercorn.asyncio import serve
 from hypercorn.config import Config
 from ministack.app import app
+from ministack.core import iam_actions
 from ministack.services import cloudwatch, eventbridge, lambda_svc, secretsmanager, ssm
 from ministack.services.cloudformation import custom_resource, stacks
 
@@ -95,6 +96,7 @@ def delete_after_failed_create() -> None:
                     "ResourceType": kind,
                     "ResourceStatus": "CREATE_FAILED",
                     "Properties": properties,
+                    "Timestamp": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
                 }
             raise
 
@@ -141,6 +143,17 @@ def resolve_references_in_moto() -> None:
     ssm.resolve_parameter_value = parameter
 
 
+def authorise_batches_as_single_calls() -> None:
+    """IAM has no `sqs:SendMessageBatch`: SQS's batch calls need the permission of the single call."""
+    extract = iam_actions.extract_iam_action
+
+    def extract_single(*args: Any) -> Any:
+        action = extract(*args)
+        return action.removesuffix("Batch") if action and action.startswith("sqs:") else action
+
+    iam_actions.extract_iam_action = extract_single
+
+
 def copy_function_logs(directory: Path) -> None:
     """Appends each invocation's output to a file named after its function."""
     emit = lambda_svc._emit_lambda_logs
@@ -161,6 +174,7 @@ def main() -> None:
     emit_alarm_events()
     delete_after_failed_create()
     resolve_references_in_moto()
+    authorise_batches_as_single_calls()
     copy_function_logs(Path(os.environ["FUNCTION_LOGS"]))
 
     listener = socket.create_server(("127.0.0.1", 0), backlog=512)
