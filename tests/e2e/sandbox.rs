@@ -4,7 +4,8 @@ use aws_sdk_cloudwatch::types::{ComparisonOperator, StateValue, Statistic};
 use aws_sdk_emr::error::ProvideErrorMetadata;
 use serde_json::{Value, json};
 
-use crate::harness::{Cloud, Filter, Moment, eventually};
+use crate::harness::{Cloud, Filter, Moment, eventually, project_file, until};
+use crate::virtual_cluster;
 
 /// Has a rule copy matching events to a new queue, and gives the queue's URL.
 async fn listen(cloud: &Cloud, name: &str, pattern: Value) -> String {
@@ -166,4 +167,42 @@ async fn the_emr_models_events_reach_the_rules_that_match_them() {
     let instances = instances.instance_groups(group).keep_job_flow_alive_when_no_steps(true).build();
     let id = launch.instances(instances).send().await.unwrap().job_flow_id.unwrap();
     assert_eq!(next_message(&cloud, &queue).await["detail"]["clusterId"], id);
+}
+
+#[tokio::test]
+async fn an_answer_over_4096_bytes_fails_its_resource() {
+    let cloud = Cloud::shared().await;
+    let stack = cloud.stack("sandbox-long");
+    let mut hold = cloud.hold(Filter::answers().containing("sandbox-long"), Moment::BeforeEffect);
+    stack.begin_create(&virtual_cluster::template("sandbox-long", json!({}))).await;
+    let answer = hold.caught().await.unwrap();
+
+    let put = reqwest::Client::builder().no_proxy().build().unwrap().put(format!(
+        "{}{}",
+        cloud.endpoint(),
+        answer.uri
+    ));
+    put.body(format!("{:4097}", answer.body)).send().await.unwrap();
+    until("the failure", async || stack.status().await != "CREATE_IN_PROGRESS").await;
+    drop(hold);
+    stack.failed_saying(&["Response object is too long"]).await;
+}
+
+#[tokio::test]
+async fn with_iam_enforced_a_function_can_do_only_what_its_role_allows() {
+    let cloud = Cloud::private("sandbox-iam", |options| options.enforce_iam = true).await;
+    cloud.stack("allowed").create(&virtual_cluster::template("allowed", json!({}))).await;
+
+    let lambda = aws_sdk_lambda::Client::new(&cloud.config);
+    let scale = lambda.get_function_configuration().function_name(cloud.installed("ScaleFunction"));
+    let role = scale.send().await.unwrap().role.unwrap();
+    let denial =
+        json!({"Version": "2012-10-17", "Statement": [{"Effect": "Deny", "Action": "*", "Resource": "*"}]});
+    let put =
+        aws_sdk_iam::Client::new(&cloud.config).put_role_policy().role_name(role.rsplit('/').next().unwrap());
+    put.policy_name("deny").policy_document(denial.to_string()).send().await.unwrap();
+
+    let event = serde_json::from_str(&project_file("events/scale/emr-cluster-state-change.json")).unwrap();
+    let invocation = cloud.invoke("ScaleFunction", &event).await;
+    assert!(invocation.payload.to_string().contains("AccessDenied"), "{invocation:?}");
 }
