@@ -44,3 +44,29 @@ async fn a_changed_tag_is_put_back_or_only_reported_as_the_policy_says() {
     cloud.await_published("Drift Detected", "schedule-report").await;
     assert_eq!(eks.changes_to(&reported), [""; 0]);
 }
+
+#[tokio::test]
+async fn a_cluster_that_its_stack_retains_is_released_and_not_repaired() {
+    let cloud = Cloud::shared().await;
+    let retained = async |name| {
+        let (eks, stack) = (Eks::new(&cloud, name), cloud.stack(name));
+        let mut template = template(name, json!({"DriftInterval": "1m", "Tags": {"team": "data"}}));
+        template["Resources"]["Spark"]["DeletionPolicy"] = json!("Retain");
+        stack.create(&template).await;
+        let id = stack.output("Ref").await;
+        (eks, stack, id)
+    };
+    let ((eks, deleted, first), (_, updated, second)) =
+        tokio::join!(retained("schedule-stack-deleted"), retained("schedule-resource-removed"));
+    deleted.delete().await;
+    updated.update(&json!({"Resources": {"Other": {"Type": "AWS::SQS::Queue"}}})).await;
+    for id in [&first, &second] {
+        eks.tag(id, "team", "new owner").await;
+    }
+
+    for id in [&first, &second] {
+        until("our tags to be taken off", async || !eks.tags(id).await.contains_key("trueup:resource")).await;
+        assert_eq!(json!(eks.tags(id).await), json!({"team": "new owner"}));
+        assert_eq!(eks.state(id).await, "RUNNING");
+    }
+}
