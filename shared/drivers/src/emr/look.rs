@@ -6,7 +6,7 @@ use aws_sdk_cloudwatch::types::{AlarmType, StateValue};
 use aws_sdk_emr::primitives::DateTime;
 use aws_sdk_emr::types::{ClusterState, ClusterSummary};
 use futures::future::try_join_all;
-use jiff::Timestamp;
+
 use serde_json::{Value, json};
 use trueup_contract::CloudError;
 use trueup_kinds::emr::{Form, LiveCluster, LivePool, Need, Observed, Reads};
@@ -67,7 +67,7 @@ impl Emr {
             pools: Some(pools),
             managed_scaling: managed_scaling?,
             auto_termination: auto_termination?,
-            alarm_failure: alarms.as_ref().err().map(ToString::to_string),
+            alarm_failure: alarms.as_ref().err().cloned(),
             alarms: alarms.unwrap_or_default(),
             ..Observed::default()
         })
@@ -130,13 +130,10 @@ impl Emr {
             .collect())
     }
 
-    /// The clusters with this name that were launched since `since`, other than `known_id`.
-    pub(super) async fn namesakes(
-        &self,
-        name: &str,
-        since: Timestamp,
-        known_id: Option<&str>,
-    ) -> Result<Vec<LiveCluster>, CloudError> {
+    /// The other clusters with this name that were launched since a reply was lost.
+    pub(super) async fn namesakes(&self, name: &str, reads: &Reads) -> Result<Vec<LiveCluster>, CloudError> {
+        let Some(since) = reads.search_since else { return Ok(Vec::new()) };
+        let known_id = reads.cluster_id.as_deref();
         let created_after = DateTime::from_secs(since.as_second() - CLOCK_SKEW_SECONDS);
         // Once ours is known, only a twin that still runs matters.
         let summaries = self.summaries(Some(created_after), known_id.is_some()).await?;

@@ -32,15 +32,26 @@ impl Driver<EmrCluster> for Emr {
         memory: &cluster::Memory,
     ) -> Result<Observed, CloudError> {
         let reads = memory.reads(&subject, spec);
-        let search = async {
-            match subject.search_since.filter(|_| reads.searches) {
-                Some(since) => self.namesakes(spec.name(), since, memory.id()).await,
-                None => Ok(Vec::new()),
+        let look = self.look(&reads, |observed| memory.suspects_managed_scaling(observed));
+        let (observed, namesakes) = futures::try_join!(look, self.namesakes(spec.name(), &reads))?;
+        Ok(Observed { namesakes, ..observed })
+    }
+
+    async fn observe_for_removal(
+        &self,
+        subject: Subject<'_>,
+        spec: &cluster::Spec,
+        memory: &cluster::Memory,
+    ) -> Result<Observed, CloudError> {
+        let reads = memory.reads(&subject, spec);
+        let describe = async {
+            match &reads.cluster_id {
+                Some(id) => self.describe(id).await,
+                None => Ok(None),
             }
         };
-        let look = self.look(&reads, |observed| memory.suspects_managed_scaling(observed));
-        let (observed, namesakes) = futures::try_join!(look, search)?;
-        Ok(Observed { namesakes, ..observed })
+        let (cluster, namesakes) = futures::try_join!(describe, self.namesakes(spec.name(), &reads))?;
+        Ok(Observed { cluster, namesakes, ..Observed::default() })
     }
 
     async fn apply(
@@ -91,6 +102,15 @@ impl Driver<EmrCapacity> for Emr {
         memory: &capacity::Memory,
     ) -> Result<Observed, CloudError> {
         self.look(&memory.reads(spec), |observed| memory.suspects_managed_scaling(observed)).await
+    }
+
+    async fn observe_for_removal(
+        &self,
+        _subject: Subject<'_>,
+        _spec: &capacity::Spec,
+        _memory: &capacity::Memory,
+    ) -> Result<Observed, CloudError> {
+        Ok(Observed::default())
     }
 
     async fn apply(

@@ -231,7 +231,9 @@ impl Emr {
                 call.send().await.called("RemoveAutoScalingPolicy")?;
             }
             switch => {
-                return Err(CloudError::Refused(format!("{switch:?} is not a policy, and cannot be removed")));
+                return Err(CloudError::Refused(format!(
+                    "{switch:?} is not a policy, and cannot be removed"
+                )));
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use trueup_contract::Tags;
+use trueup_contract::{CloudError, Tags};
 
 use super::{Form, Role, Units, count, items};
 
@@ -19,7 +19,7 @@ pub struct Observed {
     /// Whether each alarm that exists is in ALARM.
     pub alarms: BTreeMap<String, bool>,
     /// Why the alarms could not be read. Trouble in CloudWatch must not hold up anything else.
-    pub alarm_failure: Option<String>,
+    pub alarm_failure: Option<CloudError>,
     /// Other clusters with the declared name, launched since a reply was lost.
     pub namesakes: Vec<LiveCluster>,
 }

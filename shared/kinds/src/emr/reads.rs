@@ -1,5 +1,6 @@
 //! The calls that one look at a cluster makes, and what they cost.
 
+use jiff::Timestamp;
 use trueup_contract::Quota;
 
 use super::Form;
@@ -31,7 +32,7 @@ pub struct Reads {
     pub managed_scaling: Need,
     pub auto_termination: Need,
     pub alarms: Vec<String>,
-    pub searches: bool,
+    pub search_since: Option<Timestamp>,
 }
 
 impl Reads {
@@ -44,7 +45,7 @@ impl Reads {
             (reads_rest && self.managed_scaling != Need::No, GET_MANAGED_SCALING),
             (reads_rest && self.auto_termination != Need::No, GET_AUTO_TERMINATION),
             (reads_rest && !self.alarms.is_empty(), DESCRIBE_ALARMS),
-            (self.searches, LIST_CLUSTERS),
+            (self.search_since.is_some(), LIST_CLUSTERS),
         ]
         .into_iter()
         .filter_map(|(is_made, quota)| is_made.then_some(quota))

@@ -67,10 +67,6 @@ enum Fate {
 }
 
 impl Memory {
-    pub fn id(&self) -> Option<&str> {
-        self.id.as_deref()
-    }
-
     /// The calls that the next look makes.
     pub fn reads(&self, subject: &Subject<'_>, spec: &Spec) -> Reads {
         let need = |field: &str, suspected: bool| match (spec.native.get(field), self.settings.holds(field)) {
@@ -82,11 +78,11 @@ impl Memory {
         Reads {
             cluster_id: self.cluster_id(subject).filter(|_| self.ending.is_none()).map(str::to_owned),
             form: self.form,
-            rest_once_up: is_starting || self.is_terminating,
+            rest_once_up: is_starting,
             managed_scaling: need(MANAGED_SCALING, subject.adopting || self.steering.is_managed),
             auto_termination: need(AUTO_TERMINATION, false),
             alarms: rule::alarm_names(&spec.scaling),
-            searches: subject.search_since.is_some() && subject.adopted.is_none(),
+            search_since: subject.search_since.filter(|_| subject.adopted.is_none()),
         }
     }
 

@@ -8,7 +8,7 @@ use super::settings::PROTECTION;
 use super::{EmrCluster, Memory};
 use crate::emr::route::News;
 use crate::emr::scaling::reject_all;
-use crate::emr::{Action, Call, LiveCluster, Note, Observed};
+use crate::emr::{Action, Call, LiveCluster, Note, Observed, Reads};
 
 pub fn plan(situation: Situation<'_, EmrCluster>, removal: Removal) -> Plan<Memory, Action> {
     let Situation { subject, spec, mut memory, mut observed, signals, .. } = situation;
@@ -38,7 +38,7 @@ pub fn plan(situation: Situation<'_, EmrCluster>, removal: Removal) -> Plan<Memo
     draft.changes.extend(twins(&subject, &memory, &observed));
     draft.outcomes = reject_all(signals, "the resource is being deleted");
     draft.wake_at = memory.watch.follow_up(&observed, signals, subject.now);
-    draft.check_cost = memory.reads(&subject, spec).cost();
+    draft.check_cost = Reads { rest_once_up: true, ..memory.reads(&subject, spec) }.cost();
     finish(draft, memory)
 }
 

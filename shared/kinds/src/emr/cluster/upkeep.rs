@@ -1,9 +1,7 @@
 //! Plans a cluster that is starting or up.
 
-use std::collections::BTreeMap;
-
 use serde_json::Value;
-use trueup_contract::{Cause, Change, Condition, Difference, Impact, Occasion, Plan, Signal, Subject};
+use trueup_contract::{Change, Condition, Difference, Impact, Occasion, Plan, Signal, Subject};
 
 use super::lifecycle::{Draft, attributes, layout_edits};
 use super::roster::Found;
@@ -12,13 +10,11 @@ use super::spec::{Pool, Spec, minimum_slot};
 use super::{Memory, fixed};
 use crate::emr::route::News;
 use crate::emr::scaling::slot::{self, MINIMUM_FIELD, Owner, Slot};
-use crate::emr::scaling::{Course, steer};
+use crate::emr::scaling::{Course, Sizes, steer};
 use crate::emr::{Action, Call, FleetEdit, Form, LiveCluster, LivePool, Observed, Role, Setting, Units};
 
 const POLICY: &str = "AutoScalingPolicy";
 const FLEET_SETTINGS: [&str; 2] = ["InstanceTypeConfigs", "ResizeSpecifications"];
-
-type Sizes = BTreeMap<String, Units>;
 
 /// What a plan is made from, besides memory.
 pub struct Scene<'a> {
@@ -121,7 +117,7 @@ fn fixed_differences(scene: &Scene<'_>, cluster: &LiveCluster, found: &[Found<'_
         let former = former.iter().find(|former| former.field == pool.field);
         differences.extend(match (*found, former) {
             (Found::TakenOver(live), _) => fixed::of_pool(pool, None, &live.settings),
-            (Found::Live(live), _) if adopting => fixed::of_pool(pool, None, &live.settings),
+
             (Found::Live(live), Some(_)) => fixed::of_pool(pool, former, &live.settings),
             (Found::NotVisibleYet, Some(former)) => fixed::of_pool(pool, Some(former), former.settings),
             (Found::Absent, _) if pool.role != Role::Task && previous.is_none() => {
@@ -157,55 +153,49 @@ fn resize<'a>(
     }
 
     let mut slots: Vec<_> = declared.map(|(pool, found)| pool.slot(scene.spec, found.live())).collect();
-    let mut emptied = Vec::new();
     for live in scene.live_pools().iter().filter(|live| live.role == Role::Task) {
-        let Some(retired) = memory.roster.retired.get_mut(&live.id).filter(|retired| !retired.is_emptied)
-        else {
-            continue;
-        };
-        retired.is_emptied = live.requested.total() == 0
-            && memory.steering.current(live).total() == 0
-            && !live.has_scaling_policy();
-        let slot = Slot::of_live(live, Owner::Declaration);
-        slots.push(Slot {
-            field: retired.field.clone(),
-            label: live.id.clone(),
-            base: Units::default(),
-            ..slot
-        });
-        emptied.push((live, retired.is_twin));
+        slots.extend(emptying(live, memory));
     }
-    for slot in
-        slots.iter_mut().filter(|slot| slot.owner == Owner::Declaration && slot.role() != Some(Role::Master))
-    {
-        // A policy of ours is on its way out. Anyone else's owns the count.
-        let is_retired = emptied.iter().any(|(live, _)| live.id == slot.label);
-        let (owner, field) = match slot.live {
-            Some(live) if live.has_scaling_policy() => {
+    for slot in slots.iter_mut().filter(|slot| slot.role() != Some(Role::Master)) {
+        let (owner, field) = match (slot.owner, slot.live) {
+            (Owner::ManagedScaling | Owner::AutoScaling, _) => continue,
+            (_, Some(live)) if live.has_scaling_policy() => {
                 (Owner::AutoScaling, format!("{}.{POLICY}", slot.field))
             }
-            _ if scene.is_managed() && !is_retired => (Owner::ManagedScaling, MANAGED_SCALING.to_owned()),
+            (Owner::Declaration, _) if scene.is_managed() => {
+                (Owner::ManagedScaling, MANAGED_SCALING.to_owned())
+            }
             _ => continue,
         };
-        slot.is_held = memory.settings.holds(&field) || field.starts_with("Twin");
-        slot.owner = if slot.is_held { Owner::Declaration } else { owner };
+        // A policy of ours is on its way out. Anyone else's owns the count.
+        slot.is_held = memory.settings.holds(&field);
+        if !slot.is_held {
+            slot.owner = owner;
+        }
     }
     slots.extend(minimum_slot(scene.spec, minimum));
 
     let replication = memory.steering.replication.unwrap_or(1);
-    let sizes = steer(&scene.course(&slots, replication), &mut memory.steering, draft);
-    draft.capacity.retain(|capacity| emptied.iter().all(|(live, _)| live.id != capacity.name));
-    for change in draft.changes.iter_mut().filter(|change| change.difference.field.starts_with("Twin")) {
-        change.cause = Cause::Housekeeping;
+    steer(&scene.course(&slots, replication), &mut memory.steering, draft)
+}
+
+/// The slot of a retired pool, until it has been seen empty.
+fn emptying<'a>(live: &'a LivePool, memory: &mut Memory) -> Option<Slot<'a>> {
+    let retired = memory.roster.retired.get_mut(&live.id).filter(|retired| !retired.is_emptied)?;
+    let has_nodes = live.requested.total() > 0 || memory.steering.current(live).total() > 0;
+    retired.is_emptied = !has_nodes && !live.has_scaling_policy();
+    if retired.is_twin {
+        memory.settings.launch_with(&format!("{}.{POLICY}", retired.field), &live.settings[POLICY]);
     }
-    sizes
+    let slot = Slot::of_live(live, Owner::Emptying { is_twin: retired.is_twin });
+    Some(Slot { field: retired.field.clone(), base: Units::default(), ..slot })
 }
 
 /// The declared managed scaling policy, with the minimum that scaling wants.
 pub fn wanted_policy(spec: &Spec, sizes: &Sizes) -> Value {
     let mut policy = spec.managed_scaling().clone();
     if let Some(minimum) = sizes.get(MINIMUM_FIELD) {
-        policy["ComputeLimits"]["MinimumCapacityUnits"] = minimum.total().into();
+        policy["ComputeLimits"]["MinimumCapacityUnits"] = minimum.units.total().into();
     }
     policy
 }
@@ -216,7 +206,12 @@ pub fn order(pool: &Pool<'_>, sizes: &Sizes, memory: &mut Memory) -> Value {
     for property in [POLICY].into_iter().chain(FLEET_SETTINGS).filter(|_| pool.role != Role::Master) {
         memory.settings.launch_with(&format!("{}.{property}", pool.field), &pool.settings[property]);
     }
-    pool.request(sizes.get(&pool.field).copied().unwrap_or_else(|| pool.size()))
+    let size = sizes.get(&pool.field);
+    let mut request = pool.request(size.map_or(pool.size(), |size| size.units));
+    if let Some(timed) = size.and_then(|size| size.resize_specifications(pool.settings)) {
+        request["ResizeSpecifications"] = timed;
+    }
+    request
 }
 
 fn in_place(
@@ -253,9 +248,7 @@ fn in_place(
             })),
             Form::Group => {
                 let mut entry = entry(POLICY, Means::Set(Setting::AutoScaling { group_id: live.id.clone() }));
-                if field.starts_with("Twin") {
-                    memory.settings.launch_with(&entry.field, entry.live);
-                }
+
                 let is_ours = memory.settings.holds(&entry.field);
                 group_policy_is_leaving |= entry.declared.is_null() && is_ours && live.has_scaling_policy();
                 entry.is_held = !entry.declared.is_null() && managed_scaling_is_leaving(scene, memory);

@@ -1,5 +1,6 @@
 //! One owner for capacity: from declaration, signals and time to the size of every pool.
 
+mod enforce;
 mod fallback;
 mod level;
 mod resize;
@@ -23,7 +24,7 @@ use super::pool::Market;
 use super::{LivePool, Note, Observed, Units, is_default};
 
 pub use rule::Rule;
-pub use steer::{Course, steer};
+pub use steer::{Course, Sizes, steer};
 
 /// What scaling carries between steps.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,10 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, json};
+use serde_json::{Value, json};
 use trueup_contract::{Cause, Change, Difference, Impact, Occasion, READ_LAG};
 
-use super::slot::{Lever, Slot, below_replication};
+use super::slot::{Lever, Owner, Slot, below_replication};
 use crate::emr::{Action, Call, FleetEdit, Form, LivePool, Note, Role, Units, earliest, is_default};
 
 /// Further resizes within [`READ_LAG`] wait, so that a flood of requests collapses into the last.
@@ -13,6 +13,9 @@ const BURST: usize = 2;
 
 /// EMR queues a fleet's resizes. Ours waits for the one before, but not for one that is stuck.
 const FLEET_PATIENCE: SignedDuration = SignedDuration::from_mins(10);
+
+/// How long a pool may go on showing its former state after it has accepted a resize.
+const STATE_LAG: SignedDuration = SignedDuration::from_secs(30);
 
 /// The bounds that EMR puts on a fleet's resize timeout.
 const TIMEOUT_MINUTES: (i64, i64) = (5, 10_080);
@@ -31,15 +34,33 @@ pub struct Told {
     pub unfinished_since: Option<Timestamp>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Size {
+    pub units: Units,
+    /// For a fleet with a Spot fallback: how long it waits for Spot.
+    pub spot_patience: Option<SignedDuration>,
+}
+
+impl Size {
+    /// A fleet's `ResizeSpecifications` with a Spot timeout, if it needs one and has none. The
+    /// fallback would otherwise be queued behind an hour's wait for Spot.
+    pub fn resize_specifications(self, fleet: &Value) -> Option<Value> {
+        let minutes = self.spot_patience?.as_mins().clamp(TIMEOUT_MINUTES.0, TIMEOUT_MINUTES.1);
+        let mut specifications = fleet["ResizeSpecifications"].clone();
+        let timeout = &mut specifications["SpotResizeSpecification"]["TimeoutDurationMinutes"];
+        let had_none = timeout.is_null();
+        *timeout = json!(minutes);
+        had_none.then_some(specifications)
+    }
+}
+
 /// A size to bring a slot to.
 pub struct Goal<'a> {
     pub slot: &'a Slot<'a>,
     pub live: &'a LivePool,
-    pub size: Units,
+    pub size: Size,
     /// Whether `Scaling` has a say in it.
     pub is_steered: bool,
-    /// How long a fleet should wait for Spot before EMR turns to the next resize.
-    pub spot_patience: Option<SignedDuration>,
 }
 
 #[derive(Clone, Copy)]
@@ -71,10 +92,6 @@ impl Told {
         if self.is_outdated(live) { self.size } else { live.requested }
     }
 
-    pub fn is_fresh(&self) -> bool {
-        !self.recent.is_empty()
-    }
-
     fn is_outdated(&self, live: &LivePool) -> bool {
         live.requested != self.size && self.recent.iter().any(|(_, before)| *before == live.requested)
     }
@@ -82,9 +99,8 @@ impl Told {
     pub fn catch_up(&mut self, live: &LivePool, now: Timestamp) {
         self.recent.retain(|(at, _)| now.duration_since(*at) < READ_LAG);
         let has_arrived = live.requested == self.size && live.is_filled();
-        if live.form == Form::Group || (!live.is_resizing() && (has_arrived || !self.is_fresh())) {
-            self.unfinished_since = None;
-        }
+        let is_over = |since: &mut Timestamp| has_arrived || now.duration_since(*since) >= STATE_LAG;
+        self.unfinished_since.take_if(|since| !live.is_resizing() && is_over(since));
     }
 
     /// The change that reaches the goal, if one is needed, and when a held one may go out.
@@ -95,26 +111,31 @@ impl Told {
     ) -> Option<(Change<Action>, Option<Timestamp>)> {
         let current = self.current(goal.live);
         let is_outdated = self.is_outdated(goal.live);
-        if current == goal.size && !is_outdated {
-            self.size = goal.size;
+        if current == goal.size.units && !is_outdated {
+            self.size = goal.size.units;
             return None;
         }
-        let has_moved = goal.size != self.size || is_outdated;
-        let cause = if goal.is_steered && has_moved { Cause::Scaling } else { Cause::Declaration };
-        let is_sent = current == goal.size;
+        let has_moved = goal.size.units != self.size || is_outdated;
+        let cause = match goal.slot.owner {
+            Owner::Emptying { is_twin: true } => Cause::Housekeeping,
+            _ if goal.is_steered && has_moved => Cause::Scaling,
+            _ => Cause::Declaration,
+        };
+        let is_sent = current == goal.size.units;
         let difference =
-            difference(goal.slot, if is_sent { goal.live.requested } else { current }, goal.size);
+            difference(goal.slot, if is_sent { goal.live.requested } else { current }, goal.size.units);
 
         let role = goal.slot.role();
         if role == Some(Role::Master) {
             let why = "the number of primary nodes is fixed at launch; put it back, or launch a new cluster";
             return Some((difference.refused(why), None));
         }
-        let shrinks_core = role == Some(Role::Core) && !goal.size.covers(current);
-        if let Some(why) = below_replication(goal.size.total(), at.replication).filter(|_| shrinks_core) {
+        let shrinks_core = role == Some(Role::Core) && !goal.size.units.covers(current);
+        if let Some(why) = below_replication(goal.size.units.total(), at.replication).filter(|_| shrinks_core)
+        {
             return Some((difference.refused(why), None));
         }
-        let held_until = self.held_until(at);
+        let held_until = self.held_until(goal.slot, at);
         let change =
             if is_sent || held_until.is_some() || goal.slot.is_held || goal.live.state == "RECONFIGURING" {
                 difference.later(if shrinks_core { Impact::Disruptive } else { Impact::Harmless })
@@ -127,9 +148,12 @@ impl Told {
     }
 
     /// A deploy is never held: it would wait for a resize that may never end.
-    fn held_until(&self, at: Circumstances<'_>) -> Option<Timestamp> {
+    fn held_until(&self, slot: &Slot<'_>, at: Circumstances<'_>) -> Option<Timestamp> {
         let flood = self.recent.first().filter(|_| self.recent.len() >= BURST).map(|(at, _)| *at + READ_LAG);
-        let queue = self.unfinished_since.map(|since| since + FLEET_PATIENCE).filter(|until| *until > at.now);
+        let queue = self
+            .unfinished_since
+            .map(|since| since + FLEET_PATIENCE)
+            .filter(|until| slot.is_fleet() && *until > at.now);
         earliest([flood, queue]).filter(|_| at.occasion == Occasion::Routine)
     }
 }
@@ -146,19 +170,13 @@ fn difference(slot: &Slot<'_>, from: Units, to: Units) -> Difference {
 }
 
 fn action(goal: &Goal<'_>, from: Units, cluster_id: &str) -> Action {
-    let (id, to) = (goal.live.id.clone(), goal.size);
+    let (id, to) = (goal.live.id.clone(), goal.size.units);
     let call = match goal.slot.lever {
         Lever::Pool(Form::Group, _) => Call::ResizeGroups(vec![(id.clone(), to.total())]),
         Lever::Pool(Form::Fleet, _) => {
-            let mut settings = Map::new();
-            let live = &goal.live.settings["ResizeSpecifications"];
-            let has_timeout = !live["SpotResizeSpecification"]["TimeoutDurationMinutes"].is_null();
-            if let Some(patience) = goal.spot_patience.filter(|_| !has_timeout) {
-                let (mut timed, minutes) = (live.clone(), patience.as_mins());
-                timed["SpotResizeSpecification"]["TimeoutDurationMinutes"] =
-                    json!(minutes.clamp(TIMEOUT_MINUTES.0, TIMEOUT_MINUTES.1));
-                settings.insert("ResizeSpecifications".to_owned(), timed);
-            }
+            let timed = goal.size.resize_specifications(&goal.live.settings);
+            let settings =
+                timed.map(|timed| ("ResizeSpecifications".to_owned(), timed)).into_iter().collect();
             Call::ModifyFleet(FleetEdit { id: id.clone(), targets: to, resizes: true, settings })
         }
         Lever::Minimum { .. } => {

@@ -26,6 +26,10 @@ pub enum Lever {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Owner {
     Declaration,
+    /// Nobody: the pool is no longer declared, or came of a repeated call.
+    Emptying {
+        is_twin: bool,
+    },
     /// Whatever made the cluster.
     Others,
     ManagedScaling,
@@ -234,9 +238,11 @@ fn find<'s, 'a>(
     slots: &'s [Slot<'a>],
     is_taken: impl Fn(usize) -> bool,
 ) -> Result<(usize, &'s Slot<'a>), String> {
-    let mut matches = slots.iter().enumerate().filter(|(_, slot)| slot.is_called(name));
+    let present =
+        || slots.iter().enumerate().filter(|(_, slot)| !matches!(slot.owner, Owner::Emptying { .. }));
+    let mut matches = present().filter(|(_, slot)| slot.is_called(name));
     let Some((position, slot)) = matches.next() else {
-        let scalable = slots.iter().filter(|slot| slot.role() != Some(Role::Master));
+        let scalable = present().map(|(_, slot)| slot).filter(|slot| slot.role() != Some(Role::Master));
         let names: Vec<&str> = scalable.flat_map(Slot::names).collect();
         return Err(if name.eq_ignore_ascii_case(MANAGED_SCALING) {
             "the cluster has no ManagedScalingPolicy; add one, or name a group or fleet".to_owned()
@@ -258,7 +264,7 @@ fn find<'s, 'a>(
             "is sized by EMR's managed scaling; use Target: ManagedScaling, or remove that policy"
         }
         Owner::AutoScaling => "is sized by its AutoScalingPolicy; remove that policy or this entry",
-        Owner::Declaration | Owner::Others => return Ok((position, slot)),
+        Owner::Declaration | Owner::Others | Owner::Emptying { .. } => return Ok((position, slot)),
     };
     Err(format!("{name} {fault}"))
 }

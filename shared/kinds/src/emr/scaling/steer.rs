@@ -1,24 +1,19 @@
-//! Decides every slot's size, and plans the resizes.
+//! Decides every slot's size.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use trueup_contract::properties::Problems;
 use trueup_contract::text::suggest;
-use trueup_contract::{Capacity, Difference, Occasion, Plan, Signal, SignalBody, SignalOutcome};
+use trueup_contract::{Difference, Occasion, Plan, Signal, SignalBody, SignalOutcome};
 
+use super::enforce::{Aim, Steered};
 use super::fallback::{Split, Supply};
 use super::level::{Inputs, Request};
-use super::resize::{Circumstances, Goal, Told};
-use super::slot::{Lever, Owner, Slot, Target, resolve};
-use super::{Rule, Steering, TargetMemory, rule};
-use crate::emr::pool::Market;
-use crate::emr::route::{alarm_topic, cluster_topic, target_topic};
-use crate::emr::{Action, LivePool, Observed, Role, Units, earliest};
-
-/// An alarm usually names the cluster's id, so its stack creates it after the cluster.
-const ALARM_GRACE: SignedDuration = SignedDuration::from_mins(15);
-const ALARM_RETRY: SignedDuration = SignedDuration::from_mins(1);
+use super::resize::{Size, Told};
+use super::slot::{Owner, Slot, Target, resolve};
+use super::{Rule, Steering, TargetMemory};
+use crate::emr::{Action, Observed, Role, Units, earliest};
 
 /// Everything that sizes may depend on, besides memory.
 pub struct Course<'a> {
@@ -32,30 +27,10 @@ pub struct Course<'a> {
     pub now: Timestamp,
 }
 
-/// A slot's size, and what status says about it.
-struct Aim {
-    size: Units,
-    reason: String,
-    steered: Option<Steered>,
-    is_stand_in: bool,
-}
-
-struct Steered {
-    name: String,
-    target: u32,
-    market: Market,
-    /// The stand-in's position, and the On-Demand capacity that it has anyway.
-    stand_in: Option<(usize, u32)>,
-    spot_patience: Option<SignedDuration>,
-    shortfall: Option<String>,
-}
+pub type Sizes = BTreeMap<String, Size>;
 
 /// Adds capacity, resizes, outcomes, claims and topics to a plan, and gives each slot's size by field.
-pub fn steer<M>(
-    course: &Course<'_>,
-    steering: &mut Steering,
-    plan: &mut Plan<M, Action>,
-) -> BTreeMap<String, Units> {
+pub fn steer<M>(course: &Course<'_>, steering: &mut Steering, plan: &mut Plan<M, Action>) -> Sizes {
     let mut problems = Problems::default();
     let targets = resolve(course.rules, course.slots, course.replication, &mut problems);
     plan.changes.extend(problems.0.iter().map(|problem| {
@@ -92,12 +67,12 @@ pub fn steer<M>(
     }
     course.listen(&targets, steering, plan);
     let sizes = course.slots.iter().zip(aims);
-    sizes.map(|(slot, aim)| (slot.field.clone(), aim.map_or(slot.base, |aim| aim.size))).collect()
+    sizes.filter_map(|(slot, aim)| Some((slot.field.clone(), aim?.size()))).collect()
 }
 
 fn declared_aim(slot: &Slot<'_>) -> Option<Aim> {
     let reason = "the declared count".to_owned();
-    (slot.owner == Owner::Declaration).then_some(Aim {
+    matches!(slot.owner, Owner::Declaration | Owner::Emptying { .. }).then_some(Aim {
         size: slot.base,
         reason,
         steered: None,
@@ -152,7 +127,7 @@ impl<'a> Course<'a> {
         }
     }
 
-    fn names<'t>(&'t self, target: &'t Target<'_>) -> Vec<&'t str> {
+    pub(super) fn names(&self, target: &Target<'_>) -> Vec<&str> {
         self.slots[target.slot].names()
     }
 
@@ -234,7 +209,11 @@ impl<'a> Course<'a> {
             target: decision.target,
             market,
             stand_in,
-            spot_patience: rule.spot_fallback.as_ref().map(|fallback| fallback.after),
+            spot_patience: rule
+                .spot_fallback
+                .as_ref()
+                .filter(|_| slot.is_fleet())
+                .map(|fallback| fallback.after),
             shortfall: split.shortfall,
         };
         let reason = split.note.iter().fold(decision.reason, |reason, note| format!("{reason}; {note}"));
@@ -263,140 +242,4 @@ impl<'a> Course<'a> {
         memory.on_demand_before = (split.note.is_some() || base != before).then_some(before);
         before
     }
-
-    /// Plans one slot's resize, and says how it stands.
-    fn enforce<M>(
-        &self,
-        slot: &Slot<'_>,
-        aim: Option<&Aim>,
-        aims: &[Option<Aim>],
-        steering: &mut Steering,
-        plan: &mut Plan<M, Action>,
-    ) {
-        let (Some(live), Some(cluster)) = (slot.live, &self.observed.cluster) else { return };
-        let is_concern = aim.is_some() || slot.owner != Owner::Others;
-        if is_concern && live.is_stalled() {
-            let running = Difference::new(
-                format!("{}.Running", slot.field),
-                live.running.total(),
-                live.requested.total(),
-            );
-            plan.changes.push(running.reported(format!(
-                "{} is short of capacity: {}",
-                slot.label,
-                stall(live)
-            )));
-        }
-        let Some(aim) = aim else {
-            steering.told.remove(&live.id);
-            return;
-        };
-        let Some(told) = steering.told.get_mut(&live.id) else { return };
-        if cluster.is_up() {
-            let goal = Goal {
-                slot,
-                live,
-                size: aim.size,
-                is_steered: aim.steered.is_some() || aim.is_stand_in,
-                spot_patience: aim.steered.as_ref().and_then(|steered| steered.spot_patience),
-            };
-            let at = Circumstances {
-                cluster_id: &cluster.id,
-                replication: self.replication,
-                occasion: self.occasion,
-                now: self.now,
-            };
-            if let Some((change, held_until)) = told.pursue(&goal, at) {
-                plan.changes.push(change);
-                plan.wake_at = earliest([plan.wake_at, held_until]);
-            }
-        }
-        if slot.role() != Some(Role::Master) {
-            plan.claims.push(claim(&cluster.id, live));
-            if aim.steered.is_some() || slot.owner == Owner::Declaration {
-                plan.capacity.push(self.capacity(slot, live, aim, aims, steering));
-            }
-        }
-    }
-
-    fn capacity(
-        &self,
-        slot: &Slot<'_>,
-        live: &LivePool,
-        aim: &Aim,
-        aims: &[Option<Aim>],
-        steering: &Steering,
-    ) -> Capacity {
-        let has_reached = |live: &LivePool, size: Units| match slot.lever {
-            Lever::Minimum { .. } => live.requested == size && live.running.covers(size),
-            Lever::Pool(..) => live.requested == size && steering.current(live) == size && live.is_filled(),
-        };
-        let is_fresh = steering.told.get(&live.id).is_some_and(Told::is_fresh);
-        let is_lacking = live.state == "RUNNING" && !is_fresh && !live.served().covers(live.requested);
-        let mut capacity = Capacity {
-            name: slot.label.clone(),
-            target: aim.size.total(),
-            requested: steering.current(live).total(),
-            running: live.running.total(),
-            reached: has_reached(live, aim.size),
-            reason: aim.reason.clone(),
-            shortfall: live.is_stalled().then(|| stall(live)).or_else(|| {
-                is_lacking.then(|| "fewer nodes run than were requested, and EMR is not resizing".to_owned())
-            }),
-        };
-        let Some(steered) = &aim.steered else { return capacity };
-        capacity.name = steered.name.clone();
-        capacity.target = steered.target;
-        capacity.requested = steering.current(live).of(steered.market);
-        capacity.running = live.served().of(steered.market);
-        capacity.shortfall = steered.shortfall.clone().or(capacity.shortfall);
-        if let Some((position, before)) = steered.stand_in
-            && let (Some(stand_in), Some(its_aim)) = (self.slots[position].live, &aims[position])
-        {
-            capacity.requested += steering.current(stand_in).on_demand.saturating_sub(before);
-            capacity.running += stand_in.served().on_demand.saturating_sub(before);
-            capacity.reached &= has_reached(stand_in, its_aim.size);
-        }
-        capacity
-    }
-
-    /// Subscribes to requests and alarms, and reports the alarms that cannot be followed.
-    fn listen<M>(&self, targets: &[Target<'_>], steering: &Steering, plan: &mut Plan<M, Action>) {
-        let Some(cluster) = &self.observed.cluster else { return };
-        let declared = self.rules.iter().map(|rule| rule.target.as_str());
-        let names: BTreeSet<&str> =
-            targets.iter().flat_map(|target| self.names(target)).chain(declared).collect();
-        let alarms = rule::alarm_names(self.rules);
-        let topics: BTreeSet<String> = [cluster.id.as_str(), cluster.name()]
-            .into_iter()
-            .flat_map(|cluster| {
-                names.iter().map(|name| target_topic(cluster, name)).chain([cluster_topic(cluster)])
-            })
-            .chain(alarms.iter().map(|name| alarm_topic(name)))
-            .collect();
-        plan.topics.extend(topics);
-
-        if self.observed.alarm_failure.is_some() {
-            plan.wake_at = earliest([plan.wake_at, Some(self.now + ALARM_RETRY)]);
-        }
-        if !cluster.is_up()
-            || steering.up_since.is_none_or(|since| self.now.duration_since(since) < ALARM_GRACE)
-        {
-            return;
-        }
-        let unread = alarms.iter().filter(|name| !self.observed.alarms.contains_key(*name));
-        plan.changes.extend(unread.filter(|_| self.observed.alarm_failure.is_none()).map(|name| {
-            Difference::new(format!("Scaling.Alarms[{name}]"), "absent", "present")
-                .reported(format!("CloudWatch has no alarm named {name}, so it scales nothing"))
-        }));
-    }
-}
-
-fn claim(cluster_id: &str, pool: &LivePool) -> String {
-    format!("the size of {} in {cluster_id}", pool.id)
-}
-
-fn stall(pool: &LivePool) -> String {
-    let cause = if pool.reason.is_empty() { String::new() } else { format!(" ({})", pool.reason) };
-    format!("it is {}{cause}; a new size makes EMR try again", pool.state)
 }

@@ -1,0 +1,87 @@
+use jiff::{SignedDuration, Timestamp};
+use trueup_contract::{Amount, Signal, SignalBody};
+
+use super::*;
+use crate::emr::route::News;
+use crate::emr::watch::Watch;
+use crate::emr::{LiveCluster, LivePool, Observed, route};
+
+fn request(more: Value) -> Result<(String, Amount, Option<SignedDuration>), String> {
+    let detail = over(json!({"cluster": "etl", "target": "Workers"}), more);
+    let route = route("jobs", "Scale Request", &detail)?.unwrap();
+    let SignalBody::Scale(request) = route.body else { panic!("{route:?}") };
+    Ok((route.topic, request.amount, request.lasts))
+}
+
+#[test]
+fn a_scale_request_takes_numbers_as_text_or_not() {
+    for (more, amount) in [
+        (json!({"capacity": 12}), Amount::Exactly(12)),
+        (json!({"capacity": "0"}), Amount::Exactly(0)),
+        (json!({"adjust": 2.0}), Amount::By(2)),
+        (json!({"adjust": "-2"}), Amount::By(-2)),
+        (json!({"adjust": "+50%", "capacity": null}), Amount::ByPercent(50)),
+    ] {
+        assert_eq!(request(more), Ok(("scale/etl/workers".to_owned(), amount, None)));
+    }
+    assert_eq!(request(json!({"capacity": 1, "for": "1h"})).unwrap().2, Some(SignedDuration::from_hours(1)));
+}
+
+#[test]
+fn a_malformed_scale_request_says_what_is_wrong() {
+    for (more, expected) in [
+        (json!({}), "give either capacity or adjust"),
+        (json!({"capacity": 1, "adjust": 1}), "give either capacity or adjust"),
+        (json!({"capacity": -1}), "capacity must be a whole number"),
+        (json!({"capacity": "+2"}), "capacity must be a whole number"),
+        (json!({"capacity": 1e30}), "capacity must be a whole number"),
+        (json!({"adjust": "lots"}), "adjust must be a whole step"),
+        (json!({"capacity": 1, "for": "soon"}), "for is not a duration"),
+        (json!({"capacity": 1, "for": 0}), "for must be between"),
+        (json!({"capacity": 1, "target": 7}), "target must be text"),
+        (json!({"capacty": 1}), "capacty is not part of a scale request; did you mean capacity?"),
+    ] {
+        let error = request(more).unwrap_err();
+        assert!(error.starts_with(expected), "{error}");
+    }
+}
+
+#[test]
+fn a_launch_spends_nothing_on_the_states_on_its_way() {
+    let topic = |detail_type, state| {
+        route("aws.emr", detail_type, &json!({"clusterId": "j-1", "state": state}))
+            .unwrap()
+            .map(|route| route.topic)
+    };
+    assert_eq!(topic("EMR Cluster State Change", "BOOTSTRAPPING"), None);
+    assert_eq!(topic("EMR Instance Group State Change", "PROVISIONING"), None);
+    assert_eq!(topic("EMR Step Status Change", "RUNNING"), None);
+
+    let topics = |state: &str| -> Vec<_> {
+        News::of_interest(&LiveCluster { id: "j-1".into(), state: state.into(), ..Default::default() }, false)
+            .collect()
+    };
+    let up = topic("EMR Cluster State Change", "WAITING").unwrap();
+    let resized = topic("EMR Instance Fleet State Change", "RUNNING").unwrap();
+    assert!(topics("STARTING").contains(&up) && !topics("STARTING").contains(&resized));
+    assert!(!topics("WAITING").contains(&up) && topics("WAITING").contains(&resized));
+}
+
+#[test]
+fn an_event_ahead_of_the_reads_gets_a_second_look_and_no_more() {
+    let at = |seconds| Timestamp::from_second(seconds).unwrap();
+    let hint =
+        |news: News| [Signal { id: "e".into(), at: at(0), body: SignalBody::Hint(news.hint().into()) }];
+    let seen = |state: &str, pool_state: &str| Observed {
+        cluster: Some(LiveCluster { state: state.into(), ..Default::default() }),
+        pools: Some(vec![LivePool { state: pool_state.into(), ..Default::default() }]),
+        ..Default::default()
+    };
+    let mut watch = Watch::default();
+    assert_eq!(watch.follow_up(&seen("BOOTSTRAPPING", "RUNNING"), &hint(News::Up), at(0)), Some(at(2)));
+    assert_eq!(watch.follow_up(&seen("WAITING", "RUNNING"), &[], at(2)), None);
+
+    assert_eq!(watch.follow_up(&seen("WAITING", "RUNNING"), &hint(News::Resized), at(20)), Some(at(30)));
+    assert_eq!(watch.follow_up(&seen("WAITING", "RUNNING"), &[], at(30)), None);
+    assert_eq!(watch.follow_up(&seen("WAITING", "RESIZING"), &hint(News::Resized), at(40)), None);
+}
