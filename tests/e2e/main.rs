@@ -9,6 +9,7 @@ mod bad_input;
 mod by_schedule;
 mod command;
 mod crashes;
+mod emr;
 mod events;
 mod examples;
 mod network;

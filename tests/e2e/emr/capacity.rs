@@ -4,7 +4,8 @@ use super::*;
 use crate::harness::project_file;
 
 async fn launch<'a>(cloud: &'a Cloud, name: &str, more: Value) -> Console<'a> {
-    let groups = [(group("primary", 1), "MASTER"), (group("storage", 2), "CORE"), (spot_group("workers", 4), "TASK")];
+    let groups =
+        [(group("primary", 1), "MASTER"), (group("storage", 2), "CORE"), (spot_group("workers", 4), "TASK")];
     let groups = groups.map(|(group, role)| over(group, json!({"InstanceRole": role})));
     let instances = json!({"InstanceGroups": groups, "KeepJobFlowAliveWhenNoSteps": true});
     Console::launch(cloud, &over(cluster(name, instances), more)).await
@@ -12,7 +13,11 @@ async fn launch<'a>(cloud: &'a Cloud, name: &str, more: Value) -> Console<'a> {
 
 fn capacity(emr: &Console<'_>, target: &str) -> Value {
     let scaling = json!([{"Target": target, "Capacity": 3, "Min": 1, "Max": 10}]);
-    template_of("Size", custom_resource("Custom::EmrCapacity", json!({"ClusterId": emr.id, "Scaling": scaling})), &[])
+    template_of(
+        "Size",
+        custom_resource("Custom::EmrCapacity", json!({"ClusterId": emr.id, "Scaling": scaling})),
+        &[],
+    )
 }
 
 #[tokio::test]
@@ -43,7 +48,8 @@ async fn two_resources_share_a_cluster_but_never_a_target_and_touch_only_capacit
 async fn a_target_that_something_else_owns_fails_before_any_write() {
     let cloud = Cloud::shared().await;
     let limits = json!({"UnitType": "Instances", "MinimumCapacityUnits": 2, "MaximumCapacityUnits": 30});
-    let managed = launch(&cloud, "emr-guest-managed", json!({"ManagedScalingPolicy": {"ComputeLimits": limits}})).await;
+    let managed =
+        launch(&cloud, "emr-guest-managed", json!({"ManagedScalingPolicy": {"ComputeLimits": limits}})).await;
     let (_stack, declared) = Console::deploy(&cloud, &with_groups("emr-guest-declared", json!({}))).await;
     let unknown = Console { cloud: &cloud, id: "j-0NOSUCHCLUSTER".to_owned() };
     for (number, (emr, target, reason)) in [

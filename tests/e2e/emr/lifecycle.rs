@@ -13,9 +13,16 @@ async fn groups_are_resized_in_one_call_added_emptied_and_terminated() {
     assert_ne!(stack.output("MasterPublicDNS").await, "");
 
     let tasks = json!([spot_group("workers", 6), group("empty", 0)]);
-    let grown = json!({"Instances": {"CoreInstanceGroup": {"InstanceCount": 3}, "TaskInstanceGroups": tasks}});
+    let grown =
+        json!({"Instances": {"CoreInstanceGroup": {"InstanceCount": 3}, "TaskInstanceGroups": tasks}});
     let attribute = ["InstanceGroupId.empty"];
-    stack.update(&template_of("Etl", custom_resource("Custom::EmrCluster", with_groups(name, grown)), &attribute)).await;
+    stack
+        .update(&template_of(
+            "Etl",
+            custom_resource("Custom::EmrCluster", with_groups(name, grown)),
+            &attribute,
+        ))
+        .await;
     assert_eq!(emr.write_actions(), ["AddInstanceGroups", "ModifyInstanceGroups", "RemoveTags"]);
     assert_eq!(["storage", "workers", "empty"].map(|name| emr.size(name)), [(3, 0), (0, 6), (0, 0)]);
     assert_eq!(stack.output("InstanceGroupIdempty").await, emr.pool("empty").id);
@@ -38,7 +45,10 @@ async fn a_fleet_is_resized_in_place_and_always_with_both_targets() {
     let mut instances = json!({"TaskInstanceFleets": [fleet("workers", 4, 12)]});
     stack.update(&template(&with_fleets(name, json!({"Instances": instances})))).await;
     let sent = json!({"InstanceFleetId": emr.pool("workers").id, "TargetOnDemandCapacity": 4, "TargetSpotCapacity": 12});
-    assert_eq!(emr.writes().iter().map(|call| call.json()["InstanceFleet"].take()).collect::<Vec<_>>(), [sent]);
+    assert_eq!(
+        emr.writes().iter().map(|call| call.json()["InstanceFleet"].take()).collect::<Vec<_>>(),
+        [sent]
+    );
 
     let types = json!([{"InstanceType": "m5.xlarge"}, {"InstanceType": "m6i.xlarge"}]);
     instances["CoreInstanceFleet"] = json!({"TargetOnDemandCapacity": 5, "InstanceTypeConfigs": types});
@@ -54,7 +64,10 @@ async fn what_cannot_change_is_refused_with_the_reason_and_nothing_is_written() 
     let large = with_groups(name, json!({"Instances": {"CoreInstanceGroup": {"InstanceCount": 4}}}));
     let (stack, emr) = Console::deploy(&cloud, &large).await;
     for (more, reason) in [
-        (json!({"Instances": {"MasterInstanceGroup": {"InstanceCount": 3}}}), "primary nodes is fixed at launch"),
+        (
+            json!({"Instances": {"MasterInstanceGroup": {"InstanceCount": 3}}}),
+            "primary nodes is fixed at launch",
+        ),
         (json!({"Instances": {"CoreInstanceGroup": {"InstanceCount": 1}}}), "HDFS keeps 2 copies"),
         (json!({"Instances": {"CoreInstanceGroup": {"InstanceCount": 0}}}), "cannot go to 0"),
         (json!({"Scaling": [{"Target": "Core", "Min": 1, "Max": 9}]}), "Scaling[0].Min: HDFS keeps 2 copies"),
@@ -66,7 +79,9 @@ async fn what_cannot_change_is_refused_with_the_reason_and_nothing_is_written() 
     }
     assert_eq!(emr.write_actions(), NONE);
 
-    stack.update(&template(&over(large, json!({"ReleaseLabel": "emr-7.10.0", "Replacement": "Allow"})))).await;
+    stack
+        .update(&template(&over(large, json!({"ReleaseLabel": "emr-7.10.0", "Replacement": "Allow"}))))
+        .await;
     assert_ne!(stack.output("Ref").await, emr.id);
     until("the predecessor to end", async || emr.cluster().state.is_ending()).await;
 }
@@ -96,7 +111,8 @@ async fn settings_change_in_place_and_are_undone_when_no_longer_declared() {
     stack.update(&template(&managed)).await;
     assert_eq!((emr.size("workers"), emr.drift().await), ((0, 20), vec![]));
 
-    let policy = properties::samples()["groups"]["Instances"]["TaskInstanceGroups"][0]["AutoScalingPolicy"].take();
+    let policy =
+        properties::samples()["groups"]["Instances"]["TaskInstanceGroups"][0]["AutoScalingPolicy"].take();
     let tasks = json!([over(spot_group("workers", 4), json!({"AutoScalingPolicy": policy}))]);
     stack.update(&template(&over(plain.clone(), json!({"Instances": {"TaskInstanceGroups": tasks}})))).await;
     assert!(emr.pool("workers").autoscaling.is_some() && emr.cluster().managed_scaling.is_none());
@@ -122,7 +138,10 @@ async fn repair_restores_a_task_group_and_only_reports_what_it_would_have_to_des
     let stranger = over(group("stranger", 20), json!({"InstanceRole": "TASK"}));
     emr.call("AddInstanceGroups", json!({"JobFlowId": emr.id, "InstanceGroups": [stranger]}));
     assert_eq!(cloud.trueup(&["drift", &emr.id, "--repair"]).await.code, Some(2));
-    assert_eq!(emr.drift().await, ["Instances.CoreInstanceGroup.InstanceCount", "Instances.TaskInstanceGroups[stranger]"]);
+    assert_eq!(
+        emr.drift().await,
+        ["Instances.CoreInstanceGroup.InstanceCount", "Instances.TaskInstanceGroups[stranger]"]
+    );
     assert_eq!((emr.size("storage"), emr.size("stranger")), ((6, 0), (20, 0)));
 }
 
@@ -168,7 +187,8 @@ async fn a_protected_cluster_is_not_deleted_and_one_that_is_gone_is() {
 #[tokio::test]
 async fn a_cluster_that_idled_out_is_finished_and_never_relaunched() {
     let (cloud, name) = (Cloud::shared().await, "emr-idle");
-    let mut properties = with_groups(name, json!({"OnMissing": "Recreate", "AutoTerminationPolicy": {"IdleTimeout": 60}}));
+    let mut properties =
+        with_groups(name, json!({"OnMissing": "Recreate", "AutoTerminationPolicy": {"IdleTimeout": 60}}));
     let (stack, emr) = Console::deploy(&cloud, &properties).await;
     emr.model(|emr, id| emr.idle_out(id)).unwrap();
     let is_finished = async || {

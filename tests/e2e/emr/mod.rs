@@ -97,7 +97,9 @@ impl<'a> Console<'a> {
     }
 
     fn call(&self, action: &str, body: Value) -> Value {
-        self.model(|emr, id| emr.call(action, &over(json!({"ClusterId": id}), body), Timestamp::now()).unwrap())
+        self.model(|emr, id| {
+            emr.call(action, &over(json!({"ClusterId": id}), body), Timestamp::now()).unwrap()
+        })
     }
 
     fn cluster(&self) -> Cluster {
@@ -115,7 +117,8 @@ impl<'a> Console<'a> {
     }
 
     async fn reaches(&self, name: &str, size: (u32, u32)) {
-        let has_reached = async || self.size(name) == size && self.pool(name).provisioned == self.pool(name).target;
+        let has_reached =
+            async || self.size(name) == size && self.pool(name).provisioned == self.pool(name).target;
         until(&format!("{name} to reach {size:?}"), has_reached).await;
     }
 
@@ -130,7 +133,8 @@ impl<'a> Console<'a> {
 
     /// The calls with which trueup has changed the cluster since its launch.
     fn writes(&self) -> Vec<Call> {
-        let is_read = |call: &Call| ["Describe", "Get", "List"].iter().any(|verb| call.action.starts_with(verb));
+        let is_read =
+            |call: &Call| ["Describe", "Get", "List"].iter().any(|verb| call.action.starts_with(verb));
         self.calls_by("trueup-reconcile").into_iter().filter(|call| !is_read(call)).collect()
     }
 

@@ -60,7 +60,14 @@ impl Schema {
     }
 
     /// Adds every property that `fields` lack, or neither replace for nor change in place.
-    fn unclassed(&self, definition: &str, fields: &[Field], path: &str, is_classed: bool, found: &mut Vec<String>) {
+    fn unclassed(
+        &self,
+        definition: &str,
+        fields: &[Field],
+        path: &str,
+        is_classed: bool,
+        found: &mut Vec<String>,
+    ) {
         for (name, property) in self.properties(definition).into_iter().filter(|(name, _)| *name != "Tags") {
             let path = format!("{path}/{name}");
             let Some(field) = fields.iter().find(|field| field.name == name) else {
@@ -70,7 +77,9 @@ impl Schema {
             let is_classed = is_classed || field.replaces || IN_PLACE.contains(&field.name);
             let shape = if let Shape::List { item, .. } = &field.shape { item } else { &field.shape };
             match (self.definition_of(property), shape) {
-                (Some(inner), Shape::Object(fields)) => self.unclassed(inner, fields, &path, is_classed, found),
+                (Some(inner), Shape::Object(fields)) => {
+                    self.unclassed(inner, fields, &path, is_classed, found)
+                }
                 _ if !is_classed => found.push(path),
                 _ => {}
             }
@@ -78,7 +87,9 @@ impl Schema {
     }
 
     fn used(&self, definition: &str, value: &Value, used: &mut BTreeSet<String>) {
-        for (name, property) in self.properties(definition).into_iter().filter(|(name, _)| value.get(name).is_some()) {
+        for (name, property) in
+            self.properties(definition).into_iter().filter(|(name, _)| value.get(name).is_some())
+        {
             used.insert(format!("{definition}.{name}"));
             let items = value[name].as_array().map_or(std::slice::from_ref(&value[name]), Vec::as_slice);
             for (inner, item) in items.iter().filter_map(|item| Some((self.definition_of(property)?, item))) {
@@ -115,7 +126,8 @@ fn as_request(mut properties: Value) -> Value {
         for (role, plural) in [("Master", ""), ("Core", ""), ("Task", "s")] {
             let Some(pools) = instances.remove(&format!("{role}Instance{form}{plural}")) else { continue };
             let pools = pools.as_array().cloned().unwrap_or_else(|| vec![pools.clone()]);
-            listed.extend(pools.into_iter().map(|pool| over(pool, json!({role_member: role.to_uppercase()}))));
+            listed
+                .extend(pools.into_iter().map(|pool| over(pool, json!({role_member: role.to_uppercase()}))));
         }
         if !listed.is_empty() {
             instances.insert(format!("Instance{form}s"), listed.into());
@@ -147,7 +159,10 @@ async fn a_cluster_launched_through_the_api_is_adopted_with_no_change_but_our_ta
     let cloud = Cloud::shared().await;
     let namesakes = json!([spot_group("Task", 3), group("Task", 1), spot_group("Task", 2)]);
     let mut samples = samples();
-    samples["namesakes"] = with_groups("", json!({"Instances": {"TaskInstanceGroups": namesakes, "KeepJobFlowAliveWhenNoSteps": true}}));
+    samples["namesakes"] = with_groups(
+        "",
+        json!({"Instances": {"TaskInstanceGroups": namesakes, "KeepJobFlowAliveWhenNoSteps": true}}),
+    );
     for (kind, sample) in samples.as_object().unwrap() {
         let name = format!("emr-adopt-{kind}");
         let properties = over(sample.clone(), json!({"Name": name}));
@@ -192,7 +207,10 @@ async fn a_password_from_a_secret_reaches_emr_and_nowhere_else() {
     secret.secret_string(json!({"password": password}).to_string()).send().await.unwrap();
     let (_stack, emr) = Console::deploy(&cloud, &properties).await;
     let carriers = cloud.calls(&Filter::default().by("trueup-reconcile").containing(password));
-    assert_eq!(carriers.iter().map(|call| (&*call.action, call.body.matches(password).count())).collect::<Vec<_>>(), [("RunJobFlow", 2)]);
+    assert_eq!(
+        carriers.iter().map(|call| (&*call.action, call.body.matches(password).count())).collect::<Vec<_>>(),
+        [("RunJobFlow", 2)]
+    );
     assert!(!cloud.function_logs().unwrap().contains(password));
     assert_eq!(emr.drift().await, [""; 0]);
 }

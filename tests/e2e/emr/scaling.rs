@@ -18,7 +18,10 @@ async fn a_request_sets_the_target_and_neither_a_deploy_nor_a_repair_undoes_it()
     let phases = || cloud.published("Capacity Changed", &emr.id);
     until("both announcements", async || phases().len() == 2).await;
     for (event, phase) in phases().iter().zip(["TargetSet", "CapacityReached"]) {
-        assert_eq!((&event["phase"], &event["reason"]), (&json!(phase), &json!("scale request for 12: month end")));
+        assert_eq!(
+            (&event["phase"], &event["reason"]),
+            (&json!(phase), &json!("scale request for 12: month end"))
+        );
     }
 
     properties["Tags"] = json!({"edited": "yes"});
@@ -57,7 +60,8 @@ async fn an_alarm_steps_until_max_while_it_stays_on() {
     cloud.put_event("aws.cloudwatch", "CloudWatch Alarm State Change", &detail).await;
 
     emr.reaches("workers", (0, 9)).await;
-    let counts: Vec<_> = emr.writes().iter().map(|call| call.json()["InstanceGroups"][0]["InstanceCount"].take()).collect();
+    let counts: Vec<_> =
+        emr.writes().iter().map(|call| call.json()["InstanceGroups"][0]["InstanceCount"].take()).collect();
     assert_eq!(counts, [6, 9]);
 }
 
@@ -74,15 +78,21 @@ async fn an_open_schedule_and_a_request_move_managed_scalings_minimum() {
 
     emr.request(json!({"target": "ManagedScaling", "adjust": 3})).await;
     until("the minimum to move", async || minimum() == 8).await;
-    assert_eq!((emr.write_actions(), emr.drift().await), (vec!["PutManagedScalingPolicy".to_owned()], vec![]));
+    assert_eq!(
+        (emr.write_actions(), emr.drift().await),
+        (vec!["PutManagedScalingPolicy".to_owned()], vec![])
+    );
 }
 
 #[tokio::test]
 async fn on_demand_stands_in_while_spot_is_short_and_then_makes_way() {
     let cloud = Cloud::private("emr-fallback", |_| {}).await;
-    let fallback = |to| scaling(json!({"SpotFallback": {"After": "4s", "MaxOnDemand": 3, "RetrySpotAfter": "15s", "To": to}}));
+    let fallback = |to| {
+        scaling(json!({"SpotFallback": {"After": "4s", "MaxOnDemand": 3, "RetrySpotAfter": "15s", "To": to}}))
+    };
     let tasks = json!({"Instances": {"TaskInstanceGroups": [spot_group("workers", 4), group("backup", 1)]}});
-    let (_stack, groups) = Console::deploy(&cloud, &with_groups("groups", over(tasks, fallback(json!("backup"))))).await;
+    let (_stack, groups) =
+        Console::deploy(&cloud, &with_groups("groups", over(tasks, fallback(json!("backup"))))).await;
     let (_stack, fleets) = Console::deploy(&cloud, &with_fleets("fleets", fallback(Value::Null))).await;
     fleets.reaches("workers", (4, 10)).await;
 
