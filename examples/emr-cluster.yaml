@@ -4,12 +4,16 @@ Description: A Spark cluster with instance groups, whose Spot workers follow a s
 Parameters:
   SubnetId:
     Type: String
+    Default: ""
+    Description: If empty, EMR chooses a subnet of the default VPC.
   ServiceRole:
     Type: String
     Default: EMR_DefaultRole
+    Description: A role that exists, and is among the installation's PassableRoles.
   InstanceProfile:
     Type: String
     Default: EMR_EC2_DefaultRole
+    Description: An instance profile that exists, and whose role is among the installation's PassableRoles.
 
 Resources:
   Etl:

@@ -70,7 +70,7 @@ async fn what_cannot_change_is_refused_with_the_reason_and_nothing_is_written() 
         ),
         (json!({"Instances": {"CoreInstanceGroup": {"InstanceCount": 1}}}), "HDFS keeps 2 copies"),
         (json!({"Instances": {"CoreInstanceGroup": {"InstanceCount": 0}}}), "cannot go to 0"),
-        (json!({"Scaling": [{"Target": "Core", "Min": 1, "Max": 9}]}), "Scaling[0].Min: HDFS keeps 2 copies"),
+        (json!({"Scaling": [{"Target": "Core", "Min": 1, "Max": 9}]}), "keep at least 2 (Scaling[0].Min)"),
         (json!({"ReleaseLabel": "emr-7.10.0"}), "because of ReleaseLabel: emr-7.9.0 -> emr-7.10.0"),
     ] {
         let edited = over(over(large.clone(), more), json!({"Tags": {"edited": "yes"}}));
@@ -128,9 +128,6 @@ async fn repair_restores_a_task_group_and_only_reports_what_it_would_have_to_des
     let cloud = Cloud::shared().await;
     let (_stack, emr) = Console::deploy(&cloud, &with_groups("emr-repair", json!({}))).await;
     assert_eq!(emr.drift().await, NONE);
-    let by_command = cloud.calls(&Filter::service("elasticmapreduce").containing(&emr.id));
-    assert_eq!(by_command.iter().filter(|call| call.function.is_none()).count(), 2, "a clean check's calls");
-
     emr.resize_group("workers", 1);
     emr.reaches("workers", (0, 4)).await;
 

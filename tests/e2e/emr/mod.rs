@@ -127,15 +127,11 @@ impl<'a> Console<'a> {
         self.call("ModifyInstanceGroups", json!({"InstanceGroups": groups}));
     }
 
-    fn calls_by(&self, function: &str) -> Vec<Call> {
-        self.cloud.calls(&Filter::service("elasticmapreduce").by(function).containing(&self.id))
-    }
-
     /// The calls with which trueup has changed the cluster since its launch.
     fn writes(&self) -> Vec<Call> {
         let is_read =
             |call: &Call| ["Describe", "Get", "List"].iter().any(|verb| call.action.starts_with(verb));
-        self.calls_by("trueup-reconcile").into_iter().filter(|call| !is_read(call)).collect()
+        self.cloud.calls(&Filter::service("elasticmapreduce").by("trueup-reconcile").containing(&self.id)).into_iter().filter(|call| !is_read(call)).collect()
     }
 
     fn write_actions(&self) -> Vec<String> {
@@ -149,7 +145,7 @@ impl<'a> Console<'a> {
         let report = self.cloud.trueup(&["drift", resource, "--json"]).await.json();
         assert_eq!(report["resources"][0]["error"], Value::Null);
         let drift = report["resources"][0]["drift"].as_array().unwrap();
-        drift.iter().map(|drift| drift["difference"]["field"].as_str().unwrap().to_owned()).collect()
+        drift.iter().map(|drift| drift["field"].as_str().unwrap().to_owned()).collect()
     }
 
     async fn drift(&self) -> Vec<String> {

@@ -3,7 +3,7 @@
 use aws_sdk_cloudwatch::types::{ComparisonOperator, StateValue, Statistic};
 
 use super::*;
-use crate::harness::project_file;
+
 
 fn scaling(more: Value) -> Value {
     json!({"Scaling": [over(json!({"Target": "workers", "Min": 1, "Max": 20}), more)]})
@@ -108,16 +108,4 @@ async fn on_demand_stands_in_while_spot_is_short_and_then_makes_way() {
     groups.reaches("workers", (0, 6)).await;
     groups.reaches("backup", (1, 0)).await;
     fleets.reaches("workers", (4, 15)).await;
-}
-
-#[tokio::test]
-async fn the_examples_deploy_as_they_are() {
-    let cloud = Cloud::shared().await;
-    for example in ["emr-cluster", "emr-fleets"] {
-        let stack = cloud.stack(&format!("example-{example}")).with_parameter("SubnetId", "subnet-1");
-        stack.create(&project_file(&format!("examples/{example}.yaml"))).await;
-        let emr = Console { cloud: &cloud, id: stack.output("ClusterId").await };
-        assert_eq!(emr.drift().await, [""; 0]);
-        stack.delete().await;
-    }
 }

@@ -1,6 +1,7 @@
 //! What each kind supplies to join the suite: declarations, and things that others do to it.
 
 mod aks;
+pub mod emr;
 pub mod network;
 mod secrets;
 mod virtual_cluster;
@@ -14,6 +15,9 @@ use crate::models::{Models, Mounted};
 pub static ALL: &[&dyn Sample] = &[
     //
     &aks::Aks,
+    &emr::Cluster::Groups,
+    &emr::Cluster::Fleets,
+    &emr::Capacity,
     &network::Network::Managed,
     &network::Network::FckNat,
     &virtual_cluster::VirtualCluster,

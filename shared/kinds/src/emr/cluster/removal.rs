@@ -5,7 +5,7 @@ use trueup_contract::{Cause, Change, Condition, Difference, Plan, Removal, Situa
 
 use super::lifecycle::{Draft, finish, recognise};
 use super::settings::PROTECTION;
-use super::{EmrCluster, Memory};
+use super::{EmrCluster, Memory, Spec};
 use crate::emr::route::News;
 use crate::emr::scaling::reject_all;
 use crate::emr::{Action, Call, LiveCluster, Note, Observed, Reads};
@@ -20,7 +20,7 @@ pub fn plan(situation: Situation<'_, EmrCluster>, removal: Removal) -> Plan<Memo
                 && subject.other_installation::<Action>(&cluster.tags).is_none())
     };
     let mut draft = match (observed.cluster.as_ref().filter(is_ours), removal) {
-        (Some(cluster), Removal::Destroy) => destruction(&subject, &memory, cluster),
+        (Some(cluster), Removal::Destroy) => destruction(&subject, spec, &memory, cluster),
         (Some(cluster), Removal::Release) if !cluster.is_leaving() => {
             let untag = |edit| Action::new(&cluster.id, Call::Tag(edit));
             Plan::new((), Condition::Ready)
@@ -43,17 +43,19 @@ pub fn plan(situation: Situation<'_, EmrCluster>, removal: Removal) -> Plan<Memo
 }
 
 /// It waits for the very end, since the nodes hold on to subnets and security groups until then.
-fn destruction(subject: &Subject<'_>, memory: &Memory, cluster: &LiveCluster) -> Draft {
+fn destruction(subject: &Subject<'_>, spec: &Spec, memory: &Memory, cluster: &LiveCluster) -> Draft {
     if cluster.has_ended() {
         return Plan::new((), Condition::Absent);
     }
     let mut draft = Plan::new((), Condition::Ready);
     draft.topics.push(News::Ended.topic(&cluster.id));
     let presence = Difference::new("Cluster", &cluster.id, "absent");
+    let was_just_lifted = spec.native["Instances"]["TerminationProtected"] != true
+        && memory.settings.was_just_written(PROTECTION, subject.now);
     if cluster.is_leaving() || memory.is_terminating {
         draft.condition =
             Condition::Working { on: format!("cluster {} is TERMINATING", cluster.id), announced: true };
-    } else if cluster.is_protected() && !memory.settings.was_just_written(PROTECTION, subject.now) {
+    } else if cluster.is_protected() && !was_just_lifted {
         draft.changes.push(presence.refused(how_to_lift_protection(&cluster.id)));
     } else {
         draft.changes.push(presence.disruptive(termination(cluster)));

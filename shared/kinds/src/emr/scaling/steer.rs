@@ -34,7 +34,7 @@ pub fn steer<M>(course: &Course<'_>, steering: &mut Steering, plan: &mut Plan<M,
     let mut problems = Problems::default();
     let targets = resolve(course.rules, course.slots, course.replication, &mut problems);
     plan.changes.extend(problems.0.iter().map(|problem| {
-        Difference::new(&problem.path, "cannot be followed", "as declared").refused(problem.to_string())
+        Difference::new(&problem.path, "cannot be followed", "as declared").refused(&problem.message)
     }));
     if course.is_up() {
         steering.up_since.get_or_insert(course.now);
