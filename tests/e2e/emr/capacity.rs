@@ -2,7 +2,6 @@
 
 use super::*;
 
-
 async fn launch<'a>(cloud: &'a Cloud, name: &str, more: Value) -> Console<'a> {
     let groups =
         [(group("primary", 1), "MASTER"), (group("storage", 2), "CORE"), (spot_group("workers", 4), "TASK")];

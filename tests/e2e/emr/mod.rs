@@ -131,7 +131,11 @@ impl<'a> Console<'a> {
     fn writes(&self) -> Vec<Call> {
         let is_read =
             |call: &Call| ["Describe", "Get", "List"].iter().any(|verb| call.action.starts_with(verb));
-        self.cloud.calls(&Filter::service("elasticmapreduce").by("trueup-reconcile").containing(&self.id)).into_iter().filter(|call| !is_read(call)).collect()
+        self.cloud
+            .calls(&Filter::service("elasticmapreduce").by("trueup-reconcile").containing(&self.id))
+            .into_iter()
+            .filter(|call| !is_read(call))
+            .collect()
     }
 
     fn write_actions(&self) -> Vec<String> {

@@ -4,7 +4,6 @@ use aws_sdk_cloudwatch::types::{ComparisonOperator, StateValue, Statistic};
 
 use super::*;
 
-
 fn scaling(more: Value) -> Value {
     json!({"Scaling": [over(json!({"Target": "workers", "Min": 1, "Max": 20}), more)]})
 }

@@ -93,11 +93,14 @@ pub fn pool(models: &mut Models, id: &str, name: &str) -> Option<Pool> {
 pub fn resize(models: &mut Models, id: &str, name: &str, size: u32, now: Timestamp) {
     let Some(pool) = pool(models, id, name) else { return };
     let (on_demand, spot) = if pool.target.spot > 0 { (pool.target.on_demand, size) } else { (size, 0) };
-    let fleet = json!({"InstanceFleetId": pool.id, "TargetOnDemandCapacity": on_demand, "TargetSpotCapacity": spot});
+    let fleet =
+        json!({"InstanceFleetId": pool.id, "TargetOnDemandCapacity": on_demand, "TargetSpotCapacity": spot});
     let groups = json!([{"InstanceGroupId": pool.id, "InstanceCount": size}]);
     match pool.is_fleet() {
         true => call(models, "ModifyInstanceFleet", json!({"ClusterId": id, "InstanceFleet": fleet}), now),
-        false => call(models, "ModifyInstanceGroups", json!({"ClusterId": id, "InstanceGroups": groups}), now),
+        false => {
+            call(models, "ModifyInstanceGroups", json!({"ClusterId": id, "InstanceGroups": groups}), now)
+        }
     };
 }
 
@@ -149,7 +152,8 @@ fn scale_request(id: &str, rng: &mut fastrand::Rng) -> Value {
 /// Whatever requests and alarms have asked for, the workers and their stand-ins keep to the bounds.
 fn verify_bounds(models: &mut Models, id: &str, entry: &Value) -> Result<(), String> {
     let workers = pool(models, id, "workers").ok_or("it has no workers")?.target;
-    let standing_in = workers.on_demand + pool(models, id, "backup").map_or(0, |backup| backup.target.total());
+    let standing_in =
+        workers.on_demand + pool(models, id, "backup").map_or(0, |backup| backup.target.total());
     let bounds = entry["Min"].as_u64().unwrap()..=entry["Max"].as_u64().unwrap();
     match bounds.contains(&u64::from(workers.spot + standing_in)) && standing_in <= MAX_ON_DEMAND {
         true => Ok(()),
@@ -194,8 +198,16 @@ impl Sample for Cluster {
 
         // Settings and replacement do not depend on the form, so one of the two samples has them.
         match self {
-            Self::Groups => Declarations { base, updates: vec![("pools", grown)], replacements: vec![("release", upgraded)] },
-            Self::Fleets => Declarations { base, updates: vec![("pools", grown), ("settings", tuned)], replacements: Vec::new() },
+            Self::Groups => Declarations {
+                base,
+                updates: vec![("pools", grown)],
+                replacements: vec![("release", upgraded)],
+            },
+            Self::Fleets => Declarations {
+                base,
+                updates: vec![("pools", grown), ("settings", tuned)],
+                replacements: Vec::new(),
+            },
         }
     }
 
@@ -207,7 +219,9 @@ impl Sample for Cluster {
         let own = [
             Edit {
                 name: "terminate",
-                apply: |models, id, now| drop(call(models, "TerminateJobFlows", json!({"JobFlowIds": [id]}), now)),
+                apply: |models, id, now| {
+                    drop(call(models, "TerminateJobFlows", json!({"JobFlowIds": [id]}), now))
+                },
                 outcome: Outcome::Destroyed,
             },
             Edit {
@@ -218,7 +232,9 @@ impl Sample for Cluster {
             Edit {
                 name: "fail the next launch",
                 apply: |models, _, _| {
-                    models.get::<Emr>().fail_next_launch("BOOTSTRAP_FAILURE", &format!("kinit refused {PASSWORD}"))
+                    models
+                        .get::<Emr>()
+                        .fail_next_launch("BOOTSTRAP_FAILURE", &format!("kinit refused {PASSWORD}"))
                 },
                 outcome: Outcome::Other,
             },
@@ -231,7 +247,8 @@ impl Sample for Cluster {
         let live = models.get::<Emr>().cluster(id).unwrap();
         let declared = properties["Instances"][self.list()].as_array().unwrap();
         for name in ["storage", "extra"] {
-            let size = |pool: &Value| pool["InstanceCount"].as_u64().or(pool["TargetOnDemandCapacity"].as_u64());
+            let size =
+                |pool: &Value| pool["InstanceCount"].as_u64().or(pool["TargetOnDemandCapacity"].as_u64());
             let wanted = declared.iter().find(|pool| pool["Name"] == name).and_then(size).unwrap_or(0);
             let namesakes = live.pools.iter().filter(|pool| pool.name.as_deref() == Some(name));
             let told: u64 = namesakes.map(|pool| u64::from(pool.target.total())).sum();
@@ -240,7 +257,10 @@ impl Sample for Cluster {
             }
         }
         let settings = (json!(live.auto_termination), u64::from(live.step_concurrency));
-        let wanted = (properties["AutoTerminationPolicy"].clone(), properties["StepConcurrencyLevel"].as_u64().unwrap_or(1));
+        let wanted = (
+            properties["AutoTerminationPolicy"].clone(),
+            properties["StepConcurrencyLevel"].as_u64().unwrap_or(1),
+        );
         if settings == wanted { Ok(()) } else { Err(format!("its settings are {settings:?}")) }
     }
 
@@ -273,7 +293,8 @@ impl Sample for Capacity {
     fn prepare(&self, models: &mut Models, slot: usize, now: Timestamp) -> Declarations {
         calm(models, now);
         let form = if slot.is_multiple_of(2) { Cluster::Groups } else { Cluster::Fleets };
-        let [first, second] = ["first", "second"].map(|name| form.launch(models, &format!("{name}-{slot}"), now));
+        let [first, second] =
+            ["first", "second"].map(|name| form.launch(models, &format!("{name}-{slot}"), now));
         let declaration = |id: &str, capacity: u32, max: u32| {
             let mut scaling = form.scaling();
             (scaling[0]["Capacity"], scaling[0]["Max"]) = (json!(capacity), json!(max));
@@ -299,7 +320,8 @@ impl Sample for Capacity {
         let spot = pool(models, id, "workers").ok_or("it has no workers")?.target.spot;
         let is_within = u64::from(spot) <= properties["Scaling"][0]["Max"].as_u64().unwrap();
         let live = models.get::<Emr>().cluster(id).unwrap();
-        let is_untouched = live.tags.is_empty() && live.pool("storage").is_some_and(|core| core.target.total() == 2);
+        let is_untouched =
+            live.tags.is_empty() && live.pool("storage").is_some_and(|core| core.target.total() == 2);
         if is_within && is_untouched { Ok(()) } else { Err(format!("its cluster is {live:?}")) }
     }
 
