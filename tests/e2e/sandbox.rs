@@ -3,6 +3,7 @@
 use aws_sdk_cloudwatch::types::{ComparisonOperator, StateValue, Statistic};
 use aws_sdk_emr::error::ProvideErrorMetadata;
 use serde_json::{Value, json};
+use trueup_models::emr_containers::EmrContainers;
 
 use crate::harness::{Cloud, Filter, Moment, eventually, project_file, until};
 use crate::virtual_cluster;
@@ -205,4 +206,28 @@ async fn with_iam_enforced_a_function_can_do_only_what_its_role_allows() {
     let event = serde_json::from_str(&project_file("events/scale/emr-cluster-state-change.json")).unwrap();
     let invocation = cloud.invoke("ScaleFunction", &event).await;
     assert!(invocation.payload.to_string().contains("AccessDenied"), "{invocation:?}");
+}
+
+#[tokio::test]
+async fn a_cleanup_announces_its_delete_and_a_failed_delete_spares_its_dependencies() {
+    let cloud = Cloud::shared().await;
+    let stack = cloud.stack("sandbox-deletes");
+    let named = |name| {
+        let mut template = virtual_cluster::template("sandbox-deletes", json!({"Name": name}));
+        template["Resources"]["Queue"] = json!({"Type": "AWS::SQS::Queue"});
+        template["Resources"]["Spark"]["DependsOn"] = json!("Queue");
+        template
+    };
+    stack.create(&named("first")).await;
+    stack.update(&named("second")).await;
+    assert!(stack.statuses_of("Spark").await.contains(&"DELETE_IN_PROGRESS".to_owned()));
+
+    let id = stack.output("Ref").await;
+    cloud.model(|model: &mut EmrContainers| model.start_job_run(&id)).unwrap().unwrap();
+    assert_eq!(stack.try_delete().await, "DELETE_FAILED");
+    assert!(queue_exists(&cloud, "sandbox-deletes").await);
+
+    cloud.model(|model: &mut EmrContainers| model.finish_job_runs(&id)).unwrap();
+    stack.delete().await;
+    assert!(!queue_exists(&cloud, "sandbox-deletes").await);
 }

@@ -23,7 +23,7 @@ from hypercorn.config import Config
 from ministack.app import app
 from ministack.core import iam_actions
 from ministack.services import cloudwatch, eventbridge, lambda_svc, secretsmanager, ssm
-from ministack.services.cloudformation import custom_resource, stacks
+from ministack.services.cloudformation import _stacks, custom_resource, handlers, stacks
 
 Json = dict[str, Any]
 
@@ -112,6 +112,41 @@ def delete_after_failed_create() -> None:
     stacks._roll_back_operation = include_failure
 
 
+def announce_cleanup() -> None:
+    """Records DELETE_IN_PROGRESS before the Delete of an update's cleanup, as CloudFormation does."""
+    invoke = custom_resource.invoke_custom_resource
+
+    def announce_and_invoke(
+        request: str, logical_id: str, properties: Json, name: str, stack_id: str, kind: str, **ids: Any
+    ) -> Any:
+        if request == "Delete" and _stacks.get(name, {}).get("StackStatus") == "UPDATE_IN_PROGRESS":
+            stacks._add_event(stack_id, name, logical_id, kind, "DELETE_IN_PROGRESS", "", ids["physical_id"])
+        return invoke(request, logical_id, properties, name, stack_id, kind, **ids)
+
+    custom_resource.invoke_custom_resource = announce_and_invoke
+
+
+def spare_dependencies_of_failed_deletes() -> None:
+    """Leaves what a resource depends on when that resource fails to delete, as CloudFormation does."""
+    delete = stacks._delete_stack_async
+
+    async def delete_sparingly(name: str, *args: Any, **kwargs: Any) -> None:
+        stack = _stacks.get(name) or {}
+        definitions = stack.get("_template", {}).get("Resources", {})
+
+        class Unblocked(dict[str, Any]):
+            def get(self, key: str, default: Any = None, /) -> Any:
+                failed = {other for other in self if self[other].get("ResourceStatus") == "DELETE_FAILED"}
+                spared = stacks._with_dependencies(failed, definitions, set(self)) - failed
+                return default if key in spared else super().get(key, default)
+
+        stack["_resources"] = Unblocked(stack.get("_resources", {}))
+        await delete(name, *args, **kwargs)
+        stack["_resources"] = dict(stack["_resources"])
+
+    handlers._delete_stack_async = delete_sparingly
+
+
 def resolve_references_in_moto() -> None:
     """Lets `{{resolve:...}}` find the secrets and parameters that were made by API calls."""
     own_secret, own_parameter = secretsmanager.resolve_secret_string, ssm.resolve_parameter_value
@@ -173,6 +208,8 @@ def main() -> None:
     accept_aws_sources()
     emit_alarm_events()
     delete_after_failed_create()
+    announce_cleanup()
+    spare_dependencies_of_failed_deletes()
     resolve_references_in_moto()
     authorise_batches_as_single_calls()
     copy_function_logs(Path(os.environ["FUNCTION_LOGS"]))
