@@ -14,6 +14,7 @@ mod events;
 mod examples;
 mod network;
 mod processes;
+mod reference;
 mod sam_deploy;
 mod sandbox;
 mod secrets;
