@@ -39,7 +39,7 @@ pub fn check(template: &Template, known: Known) -> Checked {
 }
 
 impl Resource {
-    fn faults(&self) -> Vec<Finding> {
+    pub(super) fn faults(&self) -> Vec<Finding> {
         let (mut findings, mut mended) = (Vec::new(), BTreeSet::new());
         for otherwise in [false, true] {
             let filled = self.fill(Guess { otherwise, ..Guess::default() });
@@ -60,7 +60,7 @@ impl Resource {
     fn faults_between_values(&self, first: Guess) -> Vec<Finding> {
         let filled = self.fill(first);
         let mut problems = self.problems(&filled).unwrap_or_default();
-        problems.retain(|problem| !filled.is_stand_in(&problem.path));
+        problems.retain(|it| !filled.is_stand_in(&it.path) && !filled.holds_unknown_object(&it.path));
         if !filled.unknown.is_empty() || !filled.branched.is_empty() {
             let others = [Guess { high: true, ..first }, Guess { absent: true, ..first }];
             let others = others.into_iter().chain([first]);

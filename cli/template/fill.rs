@@ -54,6 +54,8 @@ pub struct Filled {
     pub unknown: BTreeMap<String, Unknown>,
     /// The paths at which a branch was chosen.
     pub branched: BTreeSet<String>,
+    /// The paths of the stand-ins for whole objects, or lists of them.
+    unknown_objects: BTreeSet<String>,
     /// The line and any text at each path.
     places: BTreeMap<String, (usize, Option<String>)>,
 }
@@ -66,6 +68,11 @@ impl Filled {
 
     pub fn text(&self, path: &str) -> Option<&str> {
         self.places.get(path)?.1.as_deref()
+    }
+
+    /// Whether an object within the path is unknown, so that nothing can be said to be missing there.
+    pub fn holds_unknown_object(&self, path: &str) -> bool {
+        self.unknown_objects.iter().any(|object| enclosing(object).any(|outer| outer == path))
     }
 
     pub fn is_stand_in(&self, path: &str) -> bool {
@@ -186,6 +193,10 @@ impl Filler<'_> {
     }
 
     fn unknown(&mut self, shape: &Shape, why: Unknown, place: Place) -> Value {
+        let item = if let Shape::List { item, .. } = shape { item } else { shape };
+        if matches!(item, Shape::Object(_) | Shape::Marker(_)) {
+            self.filled.unknown_objects.insert(place.path.clone());
+        }
         self.filled.unknown.insert(place.path, why);
         match place.earlier {
             Some(earlier) => earlier.clone(),

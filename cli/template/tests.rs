@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use super::tree::Content;
 use super::*;
 
 const SPARK: &str = "\
@@ -217,4 +218,45 @@ fn text_that_cloudformation_would_evaluate_is_not_written() {
         assert!(write::expect_literal(&json!({"Tags": tags}), "Properties").is_err());
     }
     assert!(write::expect_literal(&json!({"Tags": {"Ref": "1", "team": "data"}}), "Properties").is_ok());
+}
+
+/// Copies of `node`, in each of which one value, list or map is unknown.
+fn with_each_part_unknown(node: &Node) -> Vec<Node> {
+    let mut copies = vec![Content::Unknown(Unknown::Unread)];
+    for (key, value) in node.entries() {
+        copies.extend(with_each_part_unknown(value).into_iter().map(|part| {
+            let mut entries = node.map().unwrap().clone();
+            entries.insert(key.to_owned(), part);
+            Content::Map(entries)
+        }));
+    }
+    for (index, item) in node.list().unwrap_or_default().iter().enumerate() {
+        copies.extend(with_each_part_unknown(item).into_iter().map(|part| {
+            let mut items = node.list().unwrap().to_vec();
+            items[index] = part;
+            Content::List(items)
+        }));
+    }
+    copies.into_iter().map(|content| Node::new(node.line, content)).collect()
+}
+
+#[test]
+fn no_part_of_an_example_becomes_an_error_by_being_unknown() {
+    let (mut tried, mut false_errors) = (0, Vec::new());
+    for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").read_dir().unwrap() {
+        let path = entry.unwrap().path();
+        if path.extension().is_none_or(|extension| extension != "yaml") {
+            continue;
+        }
+        let template = Template::open(&path).unwrap().unwrap();
+        for mut resource in Evaluator::new(&template, Known::default()).resources() {
+            for properties in with_each_part_unknown(&resource.properties) {
+                resource.properties = properties;
+                false_errors
+                    .extend(resource.faults().into_iter().map(|it| format!("{}: {}", it.path, it.message)));
+                tried += 1;
+            }
+        }
+    }
+    assert!(tried > 100 && false_errors.is_empty(), "{tried}: {false_errors:#?}");
 }
