@@ -128,7 +128,18 @@ impl Course<'_> {
         if let Some((position, before)) = steered.stand_in
             && let (Some(stand_in), Some(its_aim)) = (self.slots[position].live, &aims[position])
         {
-            capacity.requested += steering.current(stand_in).on_demand.saturating_sub(before);
+            // The reason tells of the split that EMR has, so that it changes when a resize goes out.
+            let standing_in = steering.current(stand_in).on_demand.saturating_sub(before);
+            capacity.requested += standing_in;
+            if standing_in > 0 {
+                capacity.reason += &format!("; {standing_in} On-Demand stand in for Spot");
+            }
+            let is_as_aimed =
+                steering.current(live) == aim.size && steering.current(stand_in) == its_aim.size;
+            if is_as_aimed && capacity.requested > capacity.target {
+                capacity.reason += ", which is being tried again";
+                capacity.requested = capacity.target;
+            }
             capacity.running += stand_in.served().on_demand.saturating_sub(before);
             capacity.reached &= has_reached(stand_in, its_aim.size);
         }

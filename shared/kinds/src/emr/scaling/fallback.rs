@@ -33,7 +33,7 @@ pub struct Supply {
 pub struct Split {
     pub spot: u32,
     pub on_demand: u32,
-    pub note: Option<String>,
+
     pub shortfall: Option<String>,
     /// Whether a wait for Spot has just been given up, so that its resize need not be waited for.
     pub gives_up: bool,
@@ -69,7 +69,7 @@ impl Fallback {
 
         let spot = target - self.standing_in + self.trial(max.saturating_sub(target), lacking);
         let on_demand = self.standing_in.min(max.saturating_sub(spot));
-        let retrying = if self.retrying_since.is_some() { ", and Spot is being tried again" } else { "" };
+
         let deadlines = [
             self.short_since.map(|since| since + rule.after),
             self.retrying_since.map(|since| since + rule.after),
@@ -78,8 +78,7 @@ impl Fallback {
         Split {
             spot,
             on_demand,
-            note: (self.standing_in > 0)
-                .then(|| format!("{on_demand} On-Demand stand in for Spot{retrying}")),
+
             shortfall: (is_overdue && lacking > room).then(|| {
                 format!("Spot is short by {}, beyond MaxOnDemand {}", lacking - room, rule.max_on_demand)
             }),

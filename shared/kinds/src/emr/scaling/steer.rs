@@ -216,8 +216,8 @@ impl<'a> Course<'a> {
                 .map(|fallback| fallback.after),
             shortfall: split.shortfall,
         };
-        let reason = split.note.iter().fold(decision.reason, |reason, note| format!("{reason}; {note}"));
-        aims[target.slot] = Some(Aim { size, reason, steered: Some(steered), is_stand_in: false });
+        aims[target.slot] =
+            Some(Aim { size, reason: decision.reason, steered: Some(steered), is_stand_in: false });
         memory.wanted = size;
         memory
     }
@@ -239,7 +239,7 @@ impl<'a> Course<'a> {
             return base;
         }
         let before = memory.on_demand_before.unwrap_or(base);
-        memory.on_demand_before = (split.note.is_some() || base != before).then_some(before);
+        memory.on_demand_before = (split.on_demand > 0 || base != before).then_some(before);
         before
     }
 }
