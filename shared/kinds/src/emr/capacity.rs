@@ -42,7 +42,7 @@ impl Memory {
     pub fn reads(&self, spec: &Spec) -> Reads {
         let steers_policy =
             spec.scaling.iter().any(|rule| rule.target.eq_ignore_ascii_case(slot::MANAGED_SCALING));
-        let may_be_managed = self.steering.up_since.is_none() || self.steering.is_managed;
+        let may_be_managed = self.steering.may_be_managed(&spec.scaling);
         Reads {
             cluster_id: self
                 .ending

@@ -11,6 +11,11 @@ use super::spec::{Pool, Spec, minimum_slot};
 use crate::emr::scaling::{rule, slot};
 use crate::emr::{Form, Role, count, items, passwords};
 
+/// What is left of an answer's 4096 bytes after its other members, at their longest.
+const MAX_ID_ATTRIBUTE_BYTES: usize = 3000;
+/// A pool's id, with the JSON around it.
+const ID_BYTES: usize = 24;
+
 pub fn check(spec: &Spec, bounds: &Bounds, problems: &mut Problems) {
     for property in ["ServiceRole", "JobFlowRole", "AutoScalingRole"] {
         if let Some(role) = spec.native[property].as_str() {
@@ -56,6 +61,10 @@ fn check_layout(pools: &[Pool<'_>], problems: &mut Problems) -> bool {
     }
     if pools.iter().filter(|pool| pool.is_task_group()).count() > MAX_TASK_GROUPS {
         problems.add("Instances", format!("has more than {MAX_TASK_GROUPS} task groups; use fewer"));
+    }
+    let attribute_bytes = |pool: &Pool<'_>| Value::from(pool.attribute()).to_string().len() + ID_BYTES;
+    if pools.iter().map(attribute_bytes).sum::<usize>() > MAX_ID_ATTRIBUTE_BYTES {
+        problems.add("Instances", "has more names than CloudFormation's answer has room for; shorten them");
     }
     let mut seen = BTreeMap::new();
     for pool in pools {
@@ -108,9 +117,7 @@ fn check_pool(spec: &Spec, pool: &Pool<'_>, problems: &mut Problems) {
             size_path,
             format!("asks for {size} primary nodes; a cluster has 1 or 3, and the number is fixed at launch"),
         ),
-        Role::Core => {
-            problems.check(size_path, slot::below_replication(size, 1).map_or(Ok(()), Err)).unwrap_or(())
-        }
+        Role::Core if size == 0 => problems.add(size_path, slot::NO_CORE),
         _ => {}
     }
     let Some(limits) = pool.scaling_policy().get("Constraints") else { return };

@@ -79,7 +79,10 @@ impl Memory {
             cluster_id: self.cluster_id(subject).filter(|_| self.ending.is_none()).map(str::to_owned),
             form: self.form,
             rest_once_up: is_starting,
-            managed_scaling: need(MANAGED_SCALING, subject.adopting || self.steering.is_managed),
+            managed_scaling: need(
+                MANAGED_SCALING,
+                subject.adopting || self.steering.may_be_managed(&spec.scaling),
+            ),
             auto_termination: need(AUTO_TERMINATION, false),
             alarms: rule::alarm_names(&spec.scaling),
             search_since: subject.search_since.filter(|_| subject.adopted.is_none()),

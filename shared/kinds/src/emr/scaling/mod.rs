@@ -85,6 +85,11 @@ impl Steering {
         pools.any(|pool| self.told.get(&pool.id).is_some_and(|told| told.is_surprised_by(pool)))
     }
 
+    /// Whether to ask for a managed scaling policy that is not declared: it would own a new target.
+    pub fn may_be_managed(&self, rules: &[Rule]) -> bool {
+        self.is_managed || rules.len() > self.targets.len()
+    }
+
     /// A pool's size, allowing for a read that does not show our last resize yet.
     pub fn current(&self, pool: &LivePool) -> Units {
         self.told.get(&pool.id).map_or(pool.requested, |told| told.current(pool))

@@ -10,6 +10,7 @@ use crate::emr::live::heaviest_node;
 use crate::emr::pool::Market;
 use crate::emr::{Form, LivePool, Role, Units, count};
 
+pub const NO_CORE: &str = "the core nodes hold HDFS, so they cannot go to 0; keep at least 1";
 pub const MANAGED_SCALING: &str = "ManagedScaling";
 pub const MINIMUM_FIELD: &str = "ManagedScalingPolicy.ComputeLimits.MinimumCapacityUnits";
 
@@ -148,7 +149,7 @@ pub fn replication(cluster: &Value, core: &Value, core_size: Units) -> u32 {
 
 pub fn below_replication(size: u32, replication: u32) -> Option<String> {
     match size {
-        0 => Some("the core nodes hold HDFS, so they cannot go to 0; keep at least 1".to_owned()),
+        0 => Some(NO_CORE.to_owned()),
         _ => (size < replication).then(|| {
             format!(
                 "HDFS keeps {replication} copies (dfs.replication), so EMR would never finish shrinking \

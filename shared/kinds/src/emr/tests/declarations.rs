@@ -94,6 +94,10 @@ fn pools_that_make_no_cluster_are_refused() {
             json!({"MasterInstanceGroup": {"InstanceCount": 2}}),
             "Instances.MasterInstanceGroup.InstanceCount: asks for 2",
         ),
+        (
+            json!({"TaskInstanceGroups": Vec::from_iter((0..20).map(|n| group(&format!("{n:200}"), 1)))}),
+            "Instances: has more names than CloudFormation's answer has room for",
+        ),
         (core(0), "Instances.CoreInstanceGroup.InstanceCount: the core nodes hold HDFS"),
         (
             json!({"TaskInstanceGroups": [group("a", 1), group("a", 2)]}),
