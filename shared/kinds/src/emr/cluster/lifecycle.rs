@@ -11,8 +11,12 @@ use crate::emr::route::News;
 use crate::emr::scaling::{reject_all, steer};
 use crate::emr::{Action, Call, Form, LiveCluster, Need, Observed, Role, earliest};
 
-/// A plan whose memory is still being worked on.
-pub type Draft = Plan<(), Action>;
+/// A plan that gets its memory last, as that is being worked on beside it.
+pub type Draft = Plan<Memory, Action>;
+
+pub fn drafted(condition: Condition) -> Draft {
+    Plan::new(Memory::default(), condition)
+}
 
 pub fn plan(situation: Situation<'_, EmrCluster>) -> Plan<Memory, Action> {
     let Situation { subject, occasion, spec, previous, mut memory, mut observed, signals } = situation;
@@ -26,9 +30,9 @@ pub fn plan(situation: Situation<'_, EmrCluster>) -> Plan<Memory, Action> {
         (Some(cluster), ..) => upkeep::plan(&scene, &mut memory, cluster),
         (None, _, Some(id)) if subject.is_settling(memory.launched_at) => Draft {
             cloud_id: Some(id.to_owned()),
-            ..Plan::new((), Condition::working(format!("cluster {id} is not visible yet")))
+            ..drafted(Condition::working(format!("cluster {id} is not visible yet")))
         },
-        (None, _, Some(id)) => Plan::new((), Condition::Missing(format!("cluster {id} does not exist"))),
+        (None, _, Some(id)) => drafted(Condition::Missing(format!("cluster {id} does not exist"))),
         (None, _, None) => launch(&scene, &mut memory),
     };
     if draft.outcomes.is_empty() {
@@ -46,36 +50,7 @@ pub fn plan(situation: Situation<'_, EmrCluster>) -> Plan<Memory, Action> {
         reads.managed_scaling = Need::IfOffered;
     }
     draft.check_cost = reads.cost();
-    finish(draft, memory)
-}
-
-pub fn finish(draft: Draft, memory: Memory) -> Plan<Memory, Action> {
-    let Plan {
-        memory: (),
-        condition,
-        changes,
-        cloud_id,
-        attributes,
-        claims,
-        topics,
-        capacity,
-        outcomes,
-        wake_at,
-        check_cost,
-    } = draft;
-    Plan {
-        memory,
-        condition,
-        changes,
-        cloud_id,
-        attributes,
-        claims,
-        topics,
-        capacity,
-        outcomes,
-        wake_at,
-        check_cost,
-    }
+    Plan { memory, ..draft }
 }
 
 /// After a lost reply, finds this incarnation's cluster by its tags. One that has already ended
@@ -93,7 +68,7 @@ pub fn recognise(subject: &Subject<'_>, memory: &mut Memory, observed: &mut Obse
 }
 
 fn launch(scene: &Scene<'_>, memory: &mut Memory) -> Draft {
-    let (spec, mut draft) = (scene.spec, Plan::new((), Condition::Absent));
+    let (spec, mut draft) = (scene.spec, drafted(Condition::Absent));
     let slots: Vec<_> =
         scene.pools.iter().map(|pool| pool.slot(spec, None)).chain(minimum_slot(spec, None)).collect();
     let sizes = steer(&scene.course(&slots, spec.replication(scene.pools)), &mut memory.steering, &mut draft);
@@ -127,7 +102,7 @@ fn leaving(scene: &Scene<'_>, memory: &mut Memory, cluster: &LiveCluster) -> Dra
         .iter()
         .fold(cluster.describe(), |why, secret| why.replace(secret, "****"));
     if !cluster.has_ended() && cluster.reason_code.is_empty() {
-        let mut draft = Plan::new((), Condition::Working { on: why, announced: true });
+        let mut draft = drafted(Condition::Working { on: why, announced: true });
         draft.cloud_id = Some(cluster.id.clone());
         return Draft { topics: vec![News::Ended.topic(&cluster.id)], ..draft };
     }
@@ -149,18 +124,15 @@ fn leaving(scene: &Scene<'_>, memory: &mut Memory, cluster: &LiveCluster) -> Dra
 fn ended(scene: &Scene<'_>, memory: &Memory, ending: Ending, is_old_news: bool) -> Draft {
     let is_update = scene.occasion == Occasion::Deploy && scene.previous.is_some();
     match ending.fate {
-        Fate::Lost => Plan::new((), Condition::Missing(ending.why)),
+        Fate::Lost => drafted(Condition::Missing(ending.why)),
         // An update may well be the cure for a launch that failed behind an accepted deploy.
-        Fate::NeverCameUp if is_update && is_old_news => Plan::new((), Condition::Missing(ending.why)),
-        Fate::NeverCameUp => {
-            Draft { cloud_id: memory.id.clone(), ..Plan::new((), Condition::Failed(ending.why)) }
-        }
+        Fate::NeverCameUp if is_update && is_old_news => drafted(Condition::Missing(ending.why)),
+        Fate::NeverCameUp => Draft { cloud_id: memory.id.clone(), ..drafted(Condition::Failed(ending.why)) },
         Fate::Finished => {
             let mut attributes = ending.attributes;
             attributes.extend(scene.pools.iter().map(|pool| (pool.attribute(), String::new())));
             attributes.extend(memory.roster.attributes(scene.pools));
-            let draft =
-                Plan::new((), Condition::Finished(ending.why)).with_changes(edits_without_cloud(scene));
+            let draft = drafted(Condition::Finished(ending.why)).with_changes(edits_without_cloud(scene));
             Draft { cloud_id: memory.id.clone(), attributes: Some(attributes), ..draft }
         }
     }

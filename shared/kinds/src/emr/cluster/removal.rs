@@ -3,7 +3,7 @@
 use trueup_contract::tags::{self, TagChanges};
 use trueup_contract::{Cause, Change, Condition, Difference, Plan, Removal, Situation, Subject};
 
-use super::lifecycle::{Draft, finish, recognise};
+use super::lifecycle::{Draft, drafted, recognise};
 use super::settings::PROTECTION;
 use super::{EmrCluster, Memory, Spec};
 use crate::emr::route::News;
@@ -23,7 +23,7 @@ pub fn plan(situation: Situation<'_, EmrCluster>, removal: Removal) -> Plan<Memo
         (Some(cluster), Removal::Destroy) => destruction(&subject, spec, &memory, cluster),
         (Some(cluster), Removal::Release) if !cluster.is_leaving() => {
             let untag = |edit| Action::new(&cluster.id, Call::Tag(edit));
-            Plan::new((), Condition::Ready)
+            drafted(Condition::Ready)
                 .with_changes(TagChanges::releasing(&cluster.tags).into_changes("Tags", untag))
         }
         (None, _)
@@ -31,23 +31,23 @@ pub fn plan(situation: Situation<'_, EmrCluster>, removal: Removal) -> Plan<Memo
                 && memory.ending.is_none()
                 && subject.is_settling(memory.launched_at) =>
         {
-            Plan::new((), Condition::working("the cluster is not visible yet"))
+            drafted(Condition::working("the cluster is not visible yet"))
         }
-        _ => Plan::new((), Condition::Absent),
+        _ => drafted(Condition::Absent),
     };
     draft.changes.extend(twins(&subject, &memory, &observed));
     draft.outcomes = reject_all(signals, "the resource is being deleted");
     draft.wake_at = memory.watch.follow_up(&observed, signals, subject.now);
     draft.check_cost = Reads { rest_once_up: true, ..memory.reads(&subject, spec) }.cost();
-    finish(draft, memory)
+    Plan { memory, ..draft }
 }
 
 /// It waits for the very end, since the nodes hold on to subnets and security groups until then.
 fn destruction(subject: &Subject<'_>, spec: &Spec, memory: &Memory, cluster: &LiveCluster) -> Draft {
     if cluster.has_ended() {
-        return Plan::new((), Condition::Absent);
+        return drafted(Condition::Absent);
     }
-    let mut draft = Plan::new((), Condition::Ready);
+    let mut draft = drafted(Condition::Ready);
     draft.topics.push(News::Ended.topic(&cluster.id));
     let presence = Difference::new("Cluster", &cluster.id, "absent");
     let was_just_lifted = spec.native["Instances"]["TerminationProtected"] != true

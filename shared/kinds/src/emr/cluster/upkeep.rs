@@ -1,9 +1,9 @@
 //! Plans a cluster that is starting or up.
 
 use serde_json::Value;
-use trueup_contract::{Change, Condition, Difference, Impact, Occasion, Plan, Signal, Subject};
+use trueup_contract::{Change, Condition, Difference, Impact, Occasion, Signal, Subject};
 
-use super::lifecycle::{Draft, attributes, layout_edits};
+use super::lifecycle::{Draft, attributes, drafted, layout_edits};
 use super::roster::Found;
 use super::settings::{self, Entry, MANAGED_SCALING, Means};
 use super::spec::{Pool, Spec, minimum_slot};
@@ -55,7 +55,7 @@ impl<'a> Scene<'a> {
 }
 
 pub fn plan(scene: &Scene<'_>, memory: &mut Memory, cluster: &LiveCluster) -> Draft {
-    let mut draft = Draft { cloud_id: Some(cluster.id.clone()), ..Plan::new((), Condition::Ready) };
+    let mut draft = Draft { cloud_id: Some(cluster.id.clone()), ..drafted(Condition::Ready) };
     if let Some(refusal) = scene.subject.other_installation(&cluster.tags) {
         return draft.with_changes([refusal]);
     }
