@@ -1,10 +1,17 @@
 //! Invoked every minute.
 
-use trueup::{Environment, Error, serve};
+use trueup::{Environment, Error, publish, serve};
 use trueup_engine::functions::Ticker;
+use trueup_engine::metrics;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
-    let ticker = Ticker { ports: Environment::load().await?.ports };
-    serve(async |_, _| Ok(serde_json::to_value(ticker.tick().await?)?)).await
+    let Environment { installation, ports, .. } = Environment::load().await?;
+    let ticker = Ticker { ports };
+    serve(async |_, _| {
+        let tick = ticker.tick().await?;
+        publish(&installation, &metrics::of_tick(&tick, &ticker.ports).await);
+        Ok(serde_json::to_value(tick)?)
+    })
+    .await
 }

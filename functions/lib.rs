@@ -1,8 +1,9 @@
-//! What the four Lambda functions share: their settings, their log and their runtime loop.
+//! What the four Lambda functions share: their settings, their log, their metrics and their runtime loop.
 
 use std::env;
 
 use aws_config::SdkConfig;
+use jiff::Timestamp;
 use lambda_runtime::{Context, LambdaEvent, service_fn};
 use serde_json::Value;
 use tracing::Level;
@@ -10,6 +11,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 use trueup_aws::Wiring;
 use trueup_contract::Bounds;
+use trueup_engine::metrics::{self, Metric};
 use trueup_engine::ports::Ports;
 
 pub use lambda_runtime::Error;
@@ -67,6 +69,11 @@ fn start_log() {
         .with_current_span(false)
         .with_target(false);
     tracing_subscriber::registry().with(lines).with(levels).init();
+}
+
+/// Writes metrics to the log, from which CloudWatch takes them.
+pub fn publish(installation: &str, readings: &[(Metric, usize)]) {
+    println!("{}", metrics::embedded(installation, Timestamp::now(), readings));
 }
 
 /// Payloads stay untyped this far, so that no shape of one can fail before a handler sees it.

@@ -8,9 +8,10 @@ use jiff::Timestamp;
 use lambda_runtime::Context;
 use serde::Deserialize;
 use serde_json::Value;
-use trueup::{Environment, Error, optional_setting, serve};
+use trueup::{Environment, Error, optional_setting, publish, serve};
 use trueup_drivers::{AzureEndpoints, Cloud};
 use trueup_engine::functions::{Invocation, Reconciler, Stepped};
+use trueup_engine::metrics::Metric;
 use trueup_engine::operator::Inspect;
 use trueup_engine::ports::WakeUp;
 
@@ -60,5 +61,9 @@ async fn take_steps(
     });
     let mut response = SqsBatchResponse::default();
     join_all(steps).await.into_iter().flatten().for_each(|message_id| response.add_failure(message_id));
+    let interrupted = response.batch_item_failures.len();
+    if interrupted > 0 {
+        publish(&reconciler.installation, &[(Metric::StepsInterrupted, interrupted)]);
+    }
     Ok(response)
 }

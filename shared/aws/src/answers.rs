@@ -26,11 +26,18 @@ impl Answers for PresignedPut {
         let client = self.client.get_or_init(build).as_ref().map_err(Clone::clone)?;
         // The signature may cover the content type, and then expects it empty.
         let request = client.put(url.expose()).header(CONTENT_TYPE, "").body(body.to_owned());
-        let status = request.send().await.map_err(unavailable)?.status();
+        let response = request.send().await.map_err(unavailable)?;
+        let status = response.status();
         let message = format!("the response bucket replied {status}");
         match status {
             _ if status.is_success() => Ok(()),
             StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS => {
+                Err(PortError::Unavailable(message))
+            }
+            // S3 reports an upload that stalled with 400 rather than 408.
+            StatusCode::BAD_REQUEST
+                if response.text().await.is_ok_and(|it| it.contains("RequestTimeout")) =>
+            {
                 Err(PortError::Unavailable(message))
             }
             _ if status.is_server_error() => Err(PortError::Unavailable(message)),

@@ -2,13 +2,17 @@
 
 use async_trait::async_trait;
 use aws_sdk_cloudformation::Client;
-use aws_sdk_cloudformation::types::ResourceStatus;
+use aws_sdk_cloudformation::types::{ResourceStatus, StackResourceDetail};
 use aws_types::SdkConfig;
 use trueup_engine::ResourceKey;
+use trueup_engine::cloudformation::Operation;
 use trueup_engine::ports::{PortError, PortResult, Stack, Stacks};
 
 use crate::Lazy;
 use crate::failure::Called;
+
+/// Three for each of the 500 resources that a stack can have.
+const RECENT_EVENTS: usize = 1500;
 
 pub struct CloudFormation {
     client: Lazy<Client>,
@@ -17,6 +21,38 @@ pub struct CloudFormation {
 impl CloudFormation {
     pub fn new(config: &SdkConfig) -> Self {
         Self { client: Lazy::new(config, Client::new) }
+    }
+
+    async fn held(&self, key: &ResourceKey) -> PortResult<Option<StackResourceDetail>> {
+        let call = self
+            .client
+            .get()
+            .describe_stack_resource()
+            .stack_name(&key.stack_id)
+            .logical_resource_id(&key.logical_id);
+        let reply = unless_absent(call.send().await.called("DescribeStackResource"))?;
+        Ok(reply.and_then(|reply| reply.stack_resource_detail).filter(|resource| {
+            !matches!(
+                resource.resource_status(),
+                Some(ResourceStatus::DeleteComplete | ResourceStatus::DeleteSkipped)
+            )
+        }))
+    }
+
+    /// The status in the resource's newest event, if that is among the stack's recent ones.
+    async fn last_event(&self, key: &ResourceKey) -> PortResult<Option<ResourceStatus>> {
+        let call = self.client.get().describe_stack_events().stack_name(&key.stack_id);
+        let mut newest_first = call.into_paginator().items().send();
+        for _ in 0..RECENT_EVENTS {
+            let Some(event) = newest_first.try_next().await.called("DescribeStackEvents")? else { break };
+            // The stack's own events go under its name, which a logical id may share.
+            if event.logical_resource_id() == Some(&key.logical_id)
+                && event.physical_resource_id() != Some(&key.stack_id)
+            {
+                return Ok(event.resource_status);
+            }
+        }
+        Ok(None)
     }
 }
 
@@ -37,21 +73,24 @@ impl Stacks for CloudFormation {
     }
 
     async fn physical_id(&self, key: &ResourceKey) -> PortResult<Option<String>> {
-        let call = self
-            .client
-            .get()
-            .describe_stack_resource()
-            .stack_name(&key.stack_id)
-            .logical_resource_id(&key.logical_id);
-        let resource = unless_absent(call.send().await.called("DescribeStackResource"))?
-            .and_then(|reply| reply.stack_resource_detail)
-            .filter(|resource| {
-                !matches!(
-                    resource.resource_status(),
-                    Some(ResourceStatus::DeleteComplete | ResourceStatus::DeleteSkipped)
-                )
-            });
-        Ok(resource.and_then(|resource| resource.physical_resource_id))
+        Ok(self.held(key).await?.and_then(|resource| resource.physical_resource_id))
+    }
+
+    /// A resource's own status does not show what a cleanup does to it, so its events have a say too.
+    async fn is_leaving_alone(&self, key: &ResourceKey, id: &str, operation: Operation) -> PortResult<bool> {
+        let under_way = Some(match operation {
+            Operation::Create => ResourceStatus::CreateInProgress,
+            Operation::Update => ResourceStatus::UpdateInProgress,
+            Operation::Delete => ResourceStatus::DeleteInProgress,
+        });
+        let is_under_way = |status: Option<ResourceStatus>| match status {
+            Some(ResourceStatus::UpdateRollbackInProgress) => operation == Operation::Update,
+            status => status == under_way,
+        };
+        let Some(held) = self.held(key).await?.filter(|held| held.physical_resource_id() == Some(id)) else {
+            return Ok(false);
+        };
+        Ok(!is_under_way(held.resource_status) && !is_under_way(self.last_event(key).await?))
     }
 }
 

@@ -54,7 +54,12 @@ impl Table {
             .set(&["due_at"], millis(post.at))
             .set(&["urgent_at"], millis(post.at));
         update.set_if_absent("wake", number(0)).count("inputs").remove(&["expires_at"]);
-        let updated = self.update(resource_key(key), update, ReturnValue::AllNew).await?;
+        let updated = match self.update(resource_key(key), update, ReturnValue::AllNew).await {
+            Err(error) if post.rescue_at.is_none() && is_item_full(&error) => {
+                return Ok(Some(Posted::InboxFull));
+            }
+            other => other?,
+        };
         Ok(updated.map(|updated| Posted::Accepted { wake: number_in(&updated, "wake").unwrap_or(0) }))
     }
 
@@ -70,6 +75,11 @@ impl Table {
         }
         Ok(self.update(key, update, ReturnValue::AllNew).await?.unwrap_or_default())
     }
+}
+
+/// DynamoDB has no error code of its own for an item that would pass 400 KB.
+fn is_item_full(error: &PortError) -> bool {
+    matches!(error, PortError::Refused(message) if message.contains("exceeded the maximum allowed size"))
 }
 
 #[async_trait]
