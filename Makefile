@@ -7,7 +7,7 @@ export RUST_TEST_THREADS
 PYTHON_SOURCES = $(shell find . -name target -prune -o -name '.?*' -prune -o -name '*.py' -print)
 TEMPLATES = template.yaml $(wildcard examples/*.yaml examples/*/*.yaml)
 
-.PHONY: demo test lint lint-rust lint-others
+.PHONY: demo test lint lint-rust lint-others release-check fixtures
 
 # Deploys, repairs, scales and deletes in a local sandbox.
 demo:
@@ -29,3 +29,12 @@ lint-others:
 	"$$bin/ruff" check --no-cache --line-length 110 --target-version py311 $(PYTHON_SOURCES); \
 	"$$bin/ruff" format --check --no-cache --line-length 110 $(PYTHON_SOURCES); \
 	"$$bin/mypy" --strict --ignore-missing-imports --cache-dir /dev/null $(PYTHON_SOURCES)
+
+# Installs and deploys trueup as users do. It takes long, since `sam build` compiles for release.
+release-check:
+	scripts/release-check-install
+	scripts/release-check-sam
+
+# Rewrites the stored-format fixtures. Only for a format that has not been released.
+fixtures:
+	TRUEUP_WRITE_FIXTURES=1 $(CARGO) test --locked --test simulation format::
