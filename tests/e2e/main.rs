@@ -12,6 +12,7 @@ mod crashes;
 mod emr;
 mod events;
 mod examples;
+mod installation;
 mod network;
 mod processes;
 mod reference;
