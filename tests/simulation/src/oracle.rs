@@ -14,6 +14,7 @@ pub(crate) struct Oracle {
     pub sample: Option<&'static dyn Sample>,
     /// Set once a create may land after its retry. A twin is then unavoidable, for a while.
     pub expects_twins: bool,
+    ignores_writes: bool,
     /// What others made. trueup may never destroy it.
     pub bystanders: BTreeSet<String>,
     /// What CloudFormation let go of under `Retain`.
@@ -22,13 +23,16 @@ pub(crate) struct Oracle {
     built: BTreeMap<String, String>,
     /// Those of them that a repair made, whose ids no stack knows.
     rebuilt: BTreeSet<String>,
+    /// The others, with the request that each was made for. An id that is a name can come back as
+    /// something that the stack never accepted.
+    offered: BTreeMap<String, usize>,
 }
 
 impl Oracle {
     /// Whether a write may make or destroy a resource.
     pub fn watches(&self, action: &str) -> bool {
         let verbs = ["Create", "Run", "Allocate", "Put", "Restore", "Delete", "Terminate", "Release"];
-        self.sample.is_some() && !action.contains("Tag") && verbs.iter().any(|verb| action.contains(verb))
+        !self.ignores_writes && !action.contains("Tag") && verbs.iter().any(|verb| action.contains(verb))
     }
 
     fn roots<'a>(&self, live: &'a [LiveResource]) -> BTreeMap<String, &'a LiveResource> {
@@ -52,13 +56,21 @@ impl World {
             .collect()
     }
 
+    /// For runs with hundreds of resources, where comparing them all at each write is too slow.
+    pub fn stop_watching_writes(&mut self) {
+        self.oracle.ignores_writes = true;
+    }
+
     pub(crate) fn judge_write(&mut self, action: &str, before: &[LiveResource]) {
         let after = self.models.live();
         let (roots_before, roots_after) = (self.oracle.roots(before), self.oracle.roots(&after));
         for (id, made) in roots_after.iter().filter(|(id, _)| !roots_before.contains_key(*id)) {
             let name = owner(made).unwrap_or_default();
             self.oracle.built.insert(id.clone(), name.to_owned());
-            if !self.cloudformation.is_waiting_on(name) && !self.oracle.expects_twins {
+            self.oracle.offered.remove(id);
+            if let Some(request) = self.cloudformation.unanswered_about(name) {
+                self.oracle.offered.insert(id.clone(), request);
+            } else if !self.oracle.expects_twins {
                 self.oracle.rebuilt.insert(id.clone());
             }
             let incarnation = |root: &LiveResource| root.tags.get(tags::INCARNATION).cloned();
@@ -82,6 +94,14 @@ impl World {
         let Some((stack, logical_id)) = owner(root).and_then(|name| name.split_once('/')) else {
             return false;
         };
+        if self
+            .oracle
+            .offered
+            .get(id)
+            .is_some_and(|request| !self.cloudformation.requests[*request].was_accepted)
+        {
+            return false;
+        }
         let stands_in =
             || self.oracle.rebuilt.contains(id) && others.values().all(|other| owner(other) != owner(root));
         self.cloudformation

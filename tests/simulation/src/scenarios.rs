@@ -165,6 +165,11 @@ impl Scenario {
             simulation.settle()?;
             id_before = simulation.live_id(&main_key());
         }
+        if matches!(self.play, Play::Retain) {
+            // No Delete comes, so the play is the hourly look at the stack.
+            simulation.delete(STACK);
+            simulation.run_for(SignedDuration::from_mins(55))?;
+        }
         simulation.settle()?;
         simulation.run_for(SignedDuration::from_secs(100))?;
         Ok(Staged { simulation, play: self.play, declarations, id_before })
@@ -206,9 +211,7 @@ impl Staged {
             }
             Play::Delete => simulation.delete(STACK),
             Play::Retain => {
-                simulation.delete(STACK);
-                simulation.settle()?;
-                simulation.command(&main_key(), trueup_engine::input::Command::Audit)?;
+                simulation.run_for(A_CHECK)?;
             }
         }
         simulation.settle()

@@ -1,6 +1,6 @@
 //! Everything outside trueup's functions, and the one gate through which they reach it.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
@@ -158,7 +158,12 @@ impl Outside {
     }
 
     pub fn world(&self) -> MutexGuard<'_, World> {
-        self.world.lock().unwrap()
+        match self.world.try_lock() {
+            Ok(world) => world,
+            // A failed assertion may have held the lock, and its trace is still wanted.
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) => panic!("the world is already borrowed, on this same thread"),
+        }
     }
 
     pub async fn call<T>(

@@ -58,8 +58,8 @@ impl Step<'_> {
                 _ => (Health::Ready, activity),
             },
         };
-        if health == Health::Contended && self.record.status.health != health {
-            self.log(Entry::new(Happening::ResourceFailed, format!("contended: {detail}")));
+        if health == Health::Contended {
+            self.report_contention(&detail);
         }
         self.record.status.set(health, detail);
         Ok(())
@@ -158,6 +158,12 @@ impl Step<'_> {
             status.announced.retain(|name, _| capacities.iter().any(|capacity| capacity.name == *name));
         }
         status.capacity = capacities;
+    }
+
+    pub(super) fn report_contention(&mut self, detail: &str) {
+        if self.record.status.health != Health::Contended {
+            self.log(Entry::new(Happening::ResourceFailed, format!("contended: {detail}")));
+        }
     }
 
     pub(super) fn report_failure(&mut self, why: &str) {

@@ -95,6 +95,9 @@ impl Step<'_> {
             incarnation.mandate = None;
             incarnation.life.settle();
             self.record.status.repairing.clear();
+            if is_contended {
+                self.report_contention(why);
+            }
             self.record.status.set(if is_contended { Health::Contended } else { Health::Missing }, why);
             self.succeed_if_deploying(number).await?;
             return self.next_check(number);

@@ -21,6 +21,8 @@ pub struct Sent {
     pub at: Timestamp,
     /// The first answer, and when it came.
     pub answer: Option<(Timestamp, Value)>,
+    /// Whether CloudFormation was still listening when SUCCESS came.
+    pub(crate) was_accepted: bool,
     waiter: Option<oneshot::Sender<Value>>,
     /// Whether faults kept it from reaching trueup in time.
     is_excused: bool,
@@ -37,13 +39,13 @@ impl CloudFormation {
         self.requests.iter_mut().filter(|sent| sent.event == *event).for_each(|sent| sent.is_excused = true);
     }
 
-    pub(crate) fn is_waiting_on(&self, name: &str) -> bool {
+    pub(crate) fn unanswered_about(&self, name: &str) -> Option<usize> {
         let is_about = |event: &Value| {
             let (stack, logical_id) = name.split_once('/').unwrap_or_default();
             event["LogicalResourceId"] == logical_id
                 && event["StackId"] == super::key(stack, logical_id).stack_id
         };
-        self.requests.iter().any(|sent| sent.answer.is_none() && is_about(&sent.event))
+        self.requests.iter().rposition(|sent| sent.answer.is_none() && is_about(&sent.event))
     }
 }
 
@@ -59,33 +61,14 @@ impl Outside {
     ) -> Reply {
         let (waiter, answer) = oneshot::channel();
         let now = self.time.now();
-        let number = self.world().cloudformation.requests.len();
-        let mut event = json!({
-            "RequestType": operation,
-            "ResponseURL": format!("{BUCKET}/{number}?X-Amz-Date={}&{SIGNATURE}", now.strftime("%Y%m%dT%H%M%SZ")),
-            "StackId": key.stack_id,
-            "RequestId": format!("request-{number}"),
-            "ResourceType": declared.type_name,
-            "LogicalResourceId": key.logical_id,
-            "ResourceProperties": as_text(&declared.properties),
-        });
-        if let Some(id) = id {
-            event["PhysicalResourceId"] = json!(id);
-        }
-        {
+        let number = {
             let world = &mut *self.world();
-            world.note(|| {
-                format!("CloudFormation: request-{number} {operation} {key} {}", id.unwrap_or_default())
-            });
-            let is_excused = !world.send(SignedDuration::ZERO, Delivery::Request(event.clone()));
-            world.cloudformation.requests.push(Sent {
-                event,
-                at: now,
-                answer: None,
-                waiter: Some(waiter),
-                is_excused,
-            });
-        }
+            let (number, event) = world.compose_request(operation, key, declared, id);
+            let is_excused = !world.send(SignedDuration::ZERO, Delivery::Request(event));
+            let sent = &mut world.cloudformation.requests[number];
+            (sent.waiter, sent.is_excused) = (Some(waiter), is_excused);
+            number
+        };
 
         let timeout =
             SignedDuration::from_secs(declared.properties["ServiceTimeout"].as_i64().unwrap_or(3600));
@@ -106,6 +89,7 @@ impl Outside {
                 Reply { id: id.map_or_else(|| format!("invented-{number}"), str::to_owned), succeeded: false }
             }
         };
+        self.world().cloudformation.requests[number].was_accepted = reply.succeeded;
         // CloudFormation is never quick, and a request's date has whole seconds.
         self.time.sleep(SignedDuration::from_secs(1)).await;
         reply
@@ -113,6 +97,41 @@ impl Outside {
 }
 
 impl World {
+    /// Makes a request ready to be answered, and gives its number and its event. It is not sent.
+    pub fn compose_request(
+        &mut self,
+        operation: &str,
+        key: &ResourceKey,
+        declared: &Declared,
+        id: Option<&str>,
+    ) -> (usize, Value) {
+        let (number, now) = (self.cloudformation.requests.len(), self.now());
+        let mut event = json!({
+            "RequestType": operation,
+            "ResponseURL": format!("{BUCKET}/{number}?X-Amz-Date={}&{SIGNATURE}", now.strftime("%Y%m%dT%H%M%SZ")),
+            "StackId": key.stack_id,
+            "RequestId": format!("request-{number}"),
+            "ResourceType": declared.type_name,
+            "LogicalResourceId": key.logical_id,
+            "ResourceProperties": as_text(&declared.properties),
+        });
+        if let Some(id) = id {
+            event["PhysicalResourceId"] = json!(id);
+        }
+        self.note(|| {
+            format!("CloudFormation: request-{number} {operation} {key} {}", id.unwrap_or_default())
+        });
+        self.cloudformation.requests.push(Sent {
+            event: event.clone(),
+            at: now,
+            answer: None,
+            was_accepted: false,
+            waiter: None,
+            is_excused: false,
+        });
+        (number, event)
+    }
+
     pub(crate) fn receive_answer(&mut self, url: &str, body: &str) {
         let number: usize = url[BUCKET.len() + 1..].split('?').next().unwrap().parse().unwrap();
         let answer: Value = serde_json::from_str(body).unwrap();

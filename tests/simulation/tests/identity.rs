@@ -1,0 +1,175 @@
+//! A request touches only what it names, and only while CloudFormation means it.
+
+use jiff::SignedDuration;
+use serde_json::json;
+use trueup_engine::input::Command;
+use trueup_engine::record::Health;
+use trueup_simulation::cloudformation::{Declared, Sibling};
+use trueup_simulation::scenarios::{STACK, main_key};
+
+use crate::fixture::Story;
+
+fn unverified() -> Story {
+    Story::about("virtual-cluster", |setup| setup.verifies_requests = false)
+}
+
+#[test]
+fn a_delete_of_an_id_that_was_never_issued_leaves_what_was_handed_over() {
+    let mut story = unverified();
+    let id = story.create(json!({}));
+    assert_eq!(story.forge(STACK, "Delete", Some("invented"))["Status"], "SUCCESS");
+    assert_eq!((story.ours(), story.health()), (vec![id], Health::Ready));
+}
+
+#[test]
+fn another_stack_cannot_delete_or_update_by_naming_the_id() {
+    let mut story = unverified();
+    let (id, writes) = (story.create(json!({})), story.writes());
+    assert_eq!(story.forge("other", "Update", Some(&id))["Status"], "FAILED");
+    assert_eq!(story.forge("other", "Delete", Some(&id))["Status"], "SUCCESS");
+    assert_eq!((story.ours(), story.writes()), (vec![id], writes));
+}
+
+#[test]
+fn a_create_that_arrives_after_its_delete_builds_nothing() {
+    let mut story = unverified();
+    story.forge(STACK, "Delete", Some("invented"));
+    assert_eq!(story.forge(STACK, "Create", None)["Status"], "FAILED");
+    assert_eq!(story.writes(), 0, "late request: it built something");
+}
+
+#[test]
+fn an_update_that_arrives_after_the_delete_builds_nothing() {
+    let mut story = unverified();
+    let id = story.create(json!({}));
+    story.delete_stack(STACK);
+    assert_eq!(story.forge(STACK, "Update", Some(&id))["Status"], "FAILED");
+    assert_eq!(story.ours(), [""; 0]);
+}
+
+#[test]
+fn an_update_that_was_overtaken_changes_nothing() {
+    let mut story = unverified();
+    let id = story.create(json!({}));
+    let overtaken = story.declaring(&json!({"Tags": {"team": "stale"}}));
+    let (_, event) = story.world().compose_request("Update", &main_key(), &overtaken, Some(&id));
+    story.wait(SignedDuration::from_secs(5));
+    story.deploy_with(json!({"Tags": {"team": "fresh"}}));
+    let writes = story.writes();
+    story.deliver_request(event);
+    story.await_check();
+    assert_eq!(story.writes(), writes, "late request: it changed something");
+}
+
+#[test]
+fn a_repeated_request_gets_the_same_verdict_and_changes_nothing() {
+    let mut story = unverified();
+    story.create(json!({}));
+    story.delete_stack(STACK);
+    let create = story.world().cloudformation.requests[0].event.clone();
+    let answers = story.calls("answer.put");
+    story.deliver_request(create);
+    story.await_check();
+    assert_eq!((story.calls("answer.put"), story.ours()), (answers + 1, vec![]));
+}
+
+#[test]
+fn a_delete_that_failed_is_not_tried_again_until_another_arrives() {
+    let mut story = Story::virtual_cluster();
+    let id = story.create(json!({}));
+    story.edit("start a job", &id);
+    assert_eq!(story.delete_stack(STACK), "DELETE_FAILED");
+    assert!(story.reason().contains("job runs"), "{}", story.reason());
+
+    story.meddle("the job ends", |models, now| story.sample.calm(models, now));
+    story.wait(SignedDuration::from_hours(3));
+    assert_eq!((story.exists(&id), story.calls("DeleteVirtualCluster")), (true, 1));
+    assert_eq!(story.delete_stack(STACK), "DELETE_COMPLETE");
+    assert!(!story.exists(&id));
+}
+
+#[test]
+fn a_refused_replacement_names_what_forces_it_and_writes_nothing() {
+    let mut story = Story::virtual_cluster();
+    let (id, writes) = (story.create(json!({"Replacement": "Refuse"})), story.writes());
+    assert_eq!(
+        story.deploy_with(json!({"Replacement": "Refuse", "Name": "new"})),
+        "UPDATE_ROLLBACK_COMPLETE"
+    );
+    assert!(story.reason().contains("Name: spark -> new"), "{}", story.reason());
+    assert_eq!((story.ours(), story.writes(), story.health()), (vec![id], writes, Health::Ready));
+}
+
+#[test]
+fn a_predecessor_that_had_to_go_first_comes_back_when_its_successor_fails() {
+    let mut story = Story::virtual_cluster();
+    let first = story.create(json!({"OnMissing": "Report"}));
+    story.edit("fail the next creation", &first);
+    assert_eq!(story.deploy_with(json!({"OnMissing": "Report", "Name": "new"})), "UPDATE_ROLLBACK_COMPLETE");
+    assert_ne!(story.id(), first);
+    let declared = story.declarations.base.clone();
+    story.judge_ready(&main_key(), &declared).unwrap();
+}
+
+#[test]
+fn what_another_declaration_claims_cannot_be_adopted() {
+    let mut story = Story::virtual_cluster();
+    let (id, writes) = (story.create(json!({})), story.writes());
+    assert_eq!(story.deploy_to("other", story.declaring(&json!({"Adopt": id}))), "ROLLBACK_COMPLETE");
+    assert!(story.reason().contains("already managed as data/Main"), "{}", story.reason());
+    assert_eq!((story.ours(), story.writes()), (vec![id], writes));
+}
+
+#[test]
+fn a_retained_resource_moves_to_another_stack_and_stays_adopted_without_adopt() {
+    let mut story = Story::virtual_cluster();
+    story.deploy_to("old", Declared { is_retained: true, ..story.declaring(&json!({})) });
+    let id = story.world().tagged_as("old/Main").remove(0);
+    story.delete_stack("old");
+
+    assert_eq!(story.create(json!({"Adopt": id})), id);
+    let writes = story.writes();
+    assert_eq!((story.deploy_with(json!({})), story.writes()), ("UPDATE_COMPLETE", writes));
+    story.delete_stack(STACK);
+    assert!(story.exists(&id) && story.ours().is_empty());
+}
+
+#[test]
+fn a_resource_that_the_stack_let_go_of_is_released_rather_than_repaired() {
+    let mut story = Story::virtual_cluster();
+    story.deploy_to(STACK, Declared { is_retained: true, ..story.declaring(&json!({})) });
+    let id = story.id();
+    story.deploy(STACK, Default::default(), Sibling::Succeeds);
+    story.await_stack(STACK);
+    story.edit("delete", &id);
+
+    story.world().faults.cloudformation_is_unreadable = true;
+    story.await_check();
+    assert!(story.record(&main_key()).is_managed(), "an error means unknown, not gone");
+    story.world().faults.cloudformation_is_unreadable = false;
+    story.await_check();
+    assert_eq!((story.health(), story.calls("CreateVirtualCluster")), (Health::Released, 1));
+}
+
+#[test]
+fn a_released_resource_outlives_its_stack() {
+    let mut story = Story::virtual_cluster();
+    let id = story.create(json!({}));
+    story.command(&main_key(), Command::Release).unwrap();
+    story.settle().unwrap();
+    assert_eq!((story.health(), story.ours()), (Health::Released, vec![]));
+    assert_eq!(story.deploy_with(json!({"Tags": {"team": "other"}})), "UPDATE_ROLLBACK_COMPLETE");
+    assert_eq!(story.delete_stack(STACK), "DELETE_COMPLETE");
+    assert!(story.exists(&id));
+}
+
+#[test]
+fn a_create_that_is_cancelled_at_any_moment_leaves_nothing() {
+    for millis in (0..4000).step_by(40) {
+        let mut story = Story::virtual_cluster();
+        let cancelled = Sibling::FailsAfter(SignedDuration::from_millis(millis));
+        story.start_deploy(cancelled);
+        assert_eq!(story.await_stack(STACK), "ROLLBACK_COMPLETE");
+        story.world().judge_leftovers().unwrap();
+    }
+}

@@ -1,0 +1,10 @@
+//! The simulation's tests, in one binary because each links the SDK.
+
+mod answers;
+mod fixture;
+mod identity;
+mod parsers;
+mod quota;
+mod repair;
+mod suite;
+mod twins;

@@ -1,0 +1,51 @@
+//! Many clusters against EMR's default quotas.
+
+use jiff::{SignedDuration, Timestamp};
+use trueup_models::{Conditions, Pace};
+use trueup_simulation::cloudformation::Sibling;
+use trueup_simulation::scenarios::{alone, declared};
+use trueup_simulation::{Setup, Simulation, samples};
+
+const CLUSTERS: usize = 200;
+
+fn count(simulation: &Simulation, name: &str, from: Timestamp, span: SignedDuration) -> i64 {
+    let world = simulation.world();
+    let within =
+        world.calls.iter().filter(|call| call.name == name && (from..from + span).contains(&call.at));
+    within.count().try_into().unwrap()
+}
+
+/// `DescribeCluster` refills once a second, and 200 clusters every five minutes would take two thirds of that.
+#[test]
+fn launches_all_succeed_and_polls_and_checks_keep_to_half_the_quota() {
+    let setup = Setup::of(samples::named("emr-groups").unwrap());
+    let conditions = Conditions { pace: Pace::Realistic, page_size: None, ..setup.conditions };
+    let mut simulation = Simulation::new(Setup { conditions, ..setup });
+    simulation.world().stop_watching_writes();
+    for slot in 0..CLUSTERS {
+        let declaration = declared(setup.sample, &simulation.prepare(slot).base, 0, &[]);
+        simulation.deploy(&format!("stack{slot}"), alone(declaration), Sibling::Succeeds);
+    }
+    simulation.settle().unwrap();
+    let statuses: Vec<_> =
+        simulation.world().cloudformation.stacks.values().map(|stack| stack.status).collect();
+    assert_eq!(statuses, ["CREATE_COMPLETE"; CLUSTERS]);
+    for minute in 0..60 {
+        let from = simulation.world().calls[0].at + SignedDuration::from_mins(minute);
+        let of = |name| count(&simulation, name, from, SignedDuration::from_mins(1));
+        println!(
+            "{minute}: run {} describe {} groups {}",
+            of("RunJobFlow"),
+            of("DescribeCluster"),
+            of("ListInstanceGroups")
+        );
+    }
+
+    let (from, span) = (simulation.now() + SignedDuration::from_mins(10), SignedDuration::from_mins(10));
+    simulation.run_for(span * 2).unwrap();
+    for call in ["DescribeCluster", "ListInstanceGroups"] {
+        let share = count(&simulation, call, from, span) * 100 / span.as_secs();
+        assert!((45..=50).contains(&share), "{call} takes {share}%");
+    }
+    assert!(!simulation.world().calls.iter().any(|call| call.at >= from && call.over_quota));
+}

@@ -1,0 +1,81 @@
+//! `RunJobFlow` has no token, so only the engine stands between a lost reply and a second cluster.
+
+use jiff::SignedDuration;
+use serde_json::json;
+use trueup_simulation::cloudformation::Sibling;
+use trueup_simulation::faults::Fault;
+use trueup_simulation::scenarios::{STACK, main_key};
+
+use crate::fixture::Story;
+
+fn cluster(seed: u64, fault: Fault) -> Story {
+    let story = Story::about("emr-groups", |setup| setup.conditions.seed = seed);
+    story.world().faults.at_next = Some(("RunJobFlow", fault));
+    story
+}
+
+fn launched(story: &Story) -> usize {
+    story.trace().lines().filter(|line| line.contains("  RunJobFlow ")).count()
+}
+
+#[test]
+fn a_launch_whose_reply_is_lost_is_found_and_not_repeated() {
+    for fault in [Fault::ReplyLost, Fault::CrashAfter] {
+        let mut story = cluster(0, fault);
+        story.create(json!({}));
+        assert_eq!((launched(&story), story.ours().len()), (1, 1));
+    }
+}
+
+#[test]
+fn a_launch_that_lands_after_its_retry_is_removed_and_the_published_cluster_kept() {
+    let mut twins = 0;
+    for seed in 0..6 {
+        let mut story = cluster(seed, Fault::LateEffect);
+        let id = story.create(json!({}));
+        story.await_check();
+        assert_eq!(story.ours(), [id]);
+        twins += launched(&story) - 1;
+    }
+    assert!(twins > 0);
+}
+
+#[test]
+fn a_launch_that_lands_after_the_delete_is_removed() {
+    let mut after_delete = 0;
+    for seed in 0..6 {
+        let mut story = cluster(seed, Fault::LateEffect);
+        let cancelled = Sibling::FailsAfter(SignedDuration::from_secs(5));
+        story.start_deploy(cancelled);
+        assert_eq!(story.await_stack(STACK), "ROLLBACK_COMPLETE");
+        after_delete += 1 - launched(&story);
+        story.wait(SignedDuration::from_mins(30));
+        assert_eq!(launched(&story), 1);
+        story.world().judge_leftovers().unwrap();
+
+        story.wait(SignedDuration::from_hours(25));
+        assert_eq!(
+            story.world().table.items[&main_key()].schedule.due(),
+            None,
+            "the search ends after a day"
+        );
+    }
+    assert!(after_delete > 0);
+}
+
+#[test]
+fn sixteen_simultaneous_wake_ups_launch_one_cluster() {
+    for seed in 0..20 {
+        let mut story = Story::about("emr-groups", |setup| setup.conditions.seed = seed);
+        story.world().faults.loses_all_wake_ups = true;
+        story.start_deploy(Sibling::Succeeds);
+        story.wait(SignedDuration::from_millis(200));
+        story.world().faults.loses_all_wake_ups = false;
+        for _ in 0..16 {
+            story.wake(&main_key(), 1);
+            story.wait(SignedDuration::from_millis(10));
+        }
+        story.await_stack(STACK);
+        assert_eq!(launched(&story), 1);
+    }
+}
