@@ -25,6 +25,9 @@ struct Held {
     /// Of the value that EMR is known to have been given. It covers what EMR does not read back.
     #[serde(skip_serializing_if = "is_default")]
     digest: String,
+    /// Of a value that a read showed to be lacking. Once it shows, its write has arrived, reply or not.
+    #[serde(skip_serializing_if = "is_default")]
+    awaited: String,
     #[serde(skip_serializing_if = "is_default")]
     written_at: Option<Timestamp>,
     /// When it was first seen neither declared nor set. A read can lag, so it takes two to forget it.
@@ -155,7 +158,7 @@ impl Settings {
     }
 
     pub fn wrote(&mut self, field: String, digest: String, now: Timestamp) {
-        self.0.insert(field, Held { digest, written_at: Some(now), gone_since: None });
+        self.0.insert(field, Held { digest, written_at: Some(now), ..Held::default() });
     }
 
     /// Notes a value that goes out with the call that creates its cluster or pool.
@@ -169,61 +172,52 @@ impl Settings {
     }
 
     pub fn plan(&mut self, entry: Entry<'_>, cluster_id: &str, now: Timestamp) -> Option<Change<Action>> {
-        let is_unsure = self.was_just_written(&entry.field, now);
         let (value, differences) = if entry.declared.is_null() {
-            self.plan_unsetting(&entry, is_unsure, now)?
+            self.plan_unsetting(&entry, now)?
         } else {
-            (entry.declared.clone(), self.differences(&entry, is_unsure))
+            (entry.declared.clone(), self.differences(&entry))
         };
         entry.change(cluster_id, value, differences)
     }
 
-    /// `is_unsure` says that the read may be older than our own last write.
-    fn differences(&mut self, entry: &Entry<'_>, is_unsure: bool) -> Vec<Difference> {
+    fn differences(&mut self, entry: &Entry<'_>) -> Vec<Difference> {
         let (declared, live) = (leaves(&entry.field, entry.declared), leaves(&entry.field, entry.live));
+        let digest = declared.digest();
         let held = self.0.entry(entry.field.clone()).or_default();
         held.gone_since = None;
-        held.written_at = held.written_at.filter(|_| is_unsure);
         if entry.live.is_null() && entry.is_policy() {
+            held.awaited = digest;
             return vec![Difference::new(&entry.field, "absent", "as declared")];
         }
-        let digest = declared.digest();
         if held.digest == digest {
             return entry.drift(&declared, &live);
         }
         let mut differences = declared.unmet_by(&live);
-        if !held.digest.is_empty() {
-            differences.extend(declared.exceeded_by(&live));
+        if !differences.is_empty() {
+            held.awaited = digest;
+            return differences;
         }
-        // A value kept in a secret can have been edited with nothing to show for it.
-        if differences.is_empty() && !held.digest.is_empty() && (is_unsure || !declared.is_legible(&live)) {
-            differences.push(Difference::new(&entry.field, "as last set", "as declared"));
+        // An edit may only have taken a value away, or changed one that EMR does not show.
+        if held.awaited != digest && !held.digest.is_empty() {
+            differences = declared.exceeded_by(&live);
+            if !declared.is_legible(&live) {
+                differences.push(Difference::new(&entry.field, "as last set", "as declared"));
+            }
         }
         if differences.is_empty() {
-            held.digest = digest;
+            (held.digest, held.awaited) = (digest, String::new());
         }
         differences
     }
 
-    fn plan_unsetting(
-        &mut self,
-        entry: &Entry<'_>,
-        is_unsure: bool,
-        now: Timestamp,
-    ) -> Option<(Value, Vec<Difference>)> {
+    fn plan_unsetting(&mut self, entry: &Entry<'_>, now: Timestamp) -> Option<(Value, Vec<Difference>)> {
         let held = self.0.get_mut(&entry.field)?;
-        if let Some(unset) = entry.unset() {
-            let may_be_arriving = is_unsure && held.digest != leaves(&entry.field, &unset).digest();
-            if may_be_arriving || (*entry.live != unset && !entry.live.is_null()) {
-                let show = |value: &Value| match value {
-                    Value::Null => "absent".to_owned(),
-                    Value::Object(_) => "present".to_owned(),
-                    _ => value.to_string(),
-                };
-                let live = if *entry.live == unset { "as last set".to_owned() } else { show(entry.live) };
-                let difference = Difference::new(&entry.field, live, show(&unset));
-                return Some((unset, vec![difference]));
-            }
+        if let Some(unset) = entry.unset().filter(|unset| entry.live != unset && !entry.live.is_null()) {
+            let difference = match unset {
+                Value::Null => Difference::new(&entry.field, "present", "absent"),
+                _ => Difference::new(&entry.field, entry.live, &unset),
+            };
+            return Some((unset, vec![difference]));
         }
         if now.duration_since(*held.gone_since.get_or_insert(now)) >= READ_LAG {
             self.0.remove(&entry.field);
