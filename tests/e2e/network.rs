@@ -220,6 +220,8 @@ async fn an_x86_type_rolls_the_instance_onto_an_x86_image_and_keeps_the_address(
     network.stack.create(&template(json!({"NatStrategy": "fck-nat"}))).await;
     let before = network.stack.outputs().await;
     assert_eq!(network.instances().await[0].image_id(), Some("ami-0fc0a7a64000000a1"));
+    let role = cloud.await_call(&Filter::action("CreateRole").containing("RoleName=network-roll")).await.body;
+    assert!(role.contains("Path=%2Ftrueup%2F") && role.contains("PermissionsBoundary=arn"), "{role}");
 
     network.stack.update(&template(json!({"NatStrategy": "fck-nat", "FckNatInstanceType": "t3.nano"}))).await;
     let [instance] = &network.instances().await[..] else { panic!("there is not exactly one instance") };
