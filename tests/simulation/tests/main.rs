@@ -1,6 +1,7 @@
 //! The simulation's tests, in one binary because each links the SDK.
 
 mod answers;
+mod emr;
 mod fixture;
 mod identity;
 mod parsers;
