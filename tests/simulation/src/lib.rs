@@ -4,6 +4,7 @@
 //! replaced: the table, the queues, Lambda, CloudFormation and the services' HTTP endpoints. Every
 //! call across an edge can be made to fail, and one seed decides everything.
 
+pub mod cassette;
 pub mod cloudformation;
 pub mod crash_points;
 mod executor;

@@ -3,7 +3,9 @@
 mod answers;
 mod emr;
 mod fixture;
+mod format;
 mod identity;
+mod limits;
 mod parsers;
 mod quota;
 mod repair;

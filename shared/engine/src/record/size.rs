@@ -54,10 +54,33 @@ impl Record {
 #[cfg(test)]
 mod tests {
     use jiff::Timestamp;
+    use serde_json::json;
     use trueup_contract::Difference;
 
     use super::*;
     use crate::journal::{Entry, Happening};
+
+    fn update(spec_kilobytes: usize, phase: &str) -> Request {
+        let at = Timestamp::UNIX_EPOCH;
+        let key = json!({"stack_id": "stack", "logical_id": "Main"});
+        let ticket = json!({"key": key, "request_id": "1", "url": "", "received_at": at, "timeout": "1h"});
+        let policies = json!({
+            "DriftPolicy": "Correct", "DriftInterval": 300, "OnMissing": "Report", "Replacement": "Allow", "WaitFor": "Ready",
+        });
+        let spec = "x".repeat(spec_kilobytes * 1024);
+        let declaration =
+            json!({"type_name": "", "fingerprint": "", "policies": policies, "tags": {}, "spec": spec});
+        serde_json::from_value(json!({"ticket": ticket, "phase": phase, "ask": {"Update": declaration}}))
+            .unwrap()
+    }
+
+    #[test]
+    fn a_deploy_that_would_not_fit_is_refused_unless_it_is_a_rollback() {
+        let objection = |request| Record::default().lack_of_room_for(&request).unwrap();
+        assert_eq!(objection(update(100, "Forward")), None);
+        assert!(objection(update(105, "Forward")).unwrap().contains("shorten it"));
+        assert_eq!(objection(update(105, "RollingBack")), None);
+    }
 
     #[test]
     fn an_overfull_record_sheds_drift_and_then_its_oldest_entries() {
