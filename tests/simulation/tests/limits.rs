@@ -15,7 +15,7 @@ use crate::fixture::Story;
 const MOST_WORKERS: u32 = 5000;
 
 fn story() -> Story {
-    Story::about("emr-groups", |setup| setup.is_traced = false)
+    Story::about("emr-groups", |setup| (setup.is_traced, setup.conditions.page_size) = (false, None))
 }
 
 fn scalable(name: &str, lineage: usize) -> Declared {
@@ -51,12 +51,12 @@ fn ten_thousand_requests_make_few_resizes_and_hold_up_no_other_cluster() {
     for second in 1..=20 {
         let request = json!({"cluster": "flooded", "target": "workers", "capacity": 10 + second});
         (0..500).for_each(|_| story.scale(request.clone()));
-        match second {
-            10 => story.scale(json!({"cluster": "other", "target": "workers", "capacity": 9})),
-            13 => assert_eq!(workers(&story, "other"), 9),
-            _ => {}
+        let is_others_turn = second % 10 == 0;
+        if is_others_turn {
+            story.scale(json!({"cluster": "other", "target": "workers", "capacity": second}));
         }
         story.wait(SignedDuration::from_secs(1));
+        assert!(!is_others_turn || workers(&story, "other") == second, "at second {second}");
     }
     story.settle().unwrap();
     assert_eq!(workers(&story, STACK), 30);
@@ -64,12 +64,12 @@ fn ten_thousand_requests_make_few_resizes_and_hold_up_no_other_cluster() {
 }
 
 #[test]
-fn every_step_counts_at_a_hundred_requests_a_second() {
+fn every_step_counts_at_forty_requests_a_second() {
     let mut story = story();
     story.deploy_to(STACK, scalable("busy", 0));
     story.settle().unwrap();
-    for _ in 0..20 {
-        (0..100).for_each(|_| story.scale(json!({"cluster": "busy", "target": "workers", "adjust": 1})));
+    for _ in 0..50 {
+        (0..40).for_each(|_| story.scale(json!({"cluster": "busy", "target": "workers", "adjust": 1})));
         story.wait(SignedDuration::from_secs(1));
     }
     story.settle().unwrap();

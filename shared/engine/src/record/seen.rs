@@ -40,6 +40,10 @@ impl Seen {
         }
     }
 
+    pub(crate) fn count_since(&self, at: Timestamp) -> usize {
+        self.events.len() - self.events.partition_point(|(second, _)| *second < at.as_second())
+    }
+
     pub(crate) fn add(&mut self, id: &str, sent_at: Timestamp) {
         let event = (sent_at.as_second(), digest(&[id], 12));
         self.events.insert(self.events.partition_point(|earlier| *earlier < event), event);

@@ -7,6 +7,7 @@ mod converge;
 mod course;
 mod inputs;
 mod links;
+mod pacing;
 mod report;
 mod retire;
 mod setbacks;
@@ -104,7 +105,10 @@ impl<'a> Step<'a> {
             is_audited: false,
             looks: BTreeMap::new(),
         };
-        match step.work(item.inbox).await {
+        let inputs_taken = item.inbox.len();
+        let worked = step.work(item.inbox).await;
+        step.pace(inputs_taken).await;
+        match worked {
             Ok(()) => step.rest(step.schedule()).await,
             Err(Interruption::LeaseLost) => Err(Interruption::LeaseLost),
             Err(interruption) => {
