@@ -19,5 +19,6 @@ mod reference;
 mod sam_deploy;
 mod sandbox;
 mod secrets;
+mod table;
 mod third_party_emr;
 mod virtual_cluster;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use trueup_contract::tags;
 use trueup_models::LiveResource;
 
-use crate::cloudformation::SIGNATURE;
+use crate::cloudformation::{Held, SIGNATURE};
 use crate::samples::Sample;
 use crate::{Violation, World};
 
@@ -21,8 +21,8 @@ pub(crate) struct Oracle {
     pub retained: BTreeSet<String>,
     /// Every resource that trueup made, with the `stack/LogicalId` that it was made for.
     built: BTreeMap<String, String>,
-    /// Those of them that a repair made, whose ids no stack knows.
-    rebuilt: BTreeSet<String>,
+    /// Those of them that a repair made, with the id that each stands in for.
+    rebuilt: BTreeMap<String, String>,
     /// The others, with the request that each was made for. An id that is a name can come back as
     /// something that the stack never accepted.
     offered: BTreeMap<String, usize>,
@@ -70,8 +70,8 @@ impl World {
             self.oracle.offered.remove(id);
             if let Some(request) = self.cloudformation.unanswered_about(name) {
                 self.oracle.offered.insert(id.clone(), request);
-            } else if !self.oracle.expects_twins {
-                self.oracle.rebuilt.insert(id.clone());
+            } else if let Some(held) = self.held_as(name).filter(|_| !self.oracle.expects_twins) {
+                self.oracle.rebuilt.insert(id.clone(), held.id.clone());
             }
             let incarnation = |root: &LiveResource| root.tags.get(tags::INCARNATION).cloned();
             let twin = roots_before.iter().find(|(_, root)| incarnation(root) == incarnation(made));
@@ -91,22 +91,20 @@ impl World {
 
     /// Whether a stack counts on a resource: by its id, or as what a repair built in that id's place.
     fn is_held(&self, id: &String, root: &LiveResource, others: &BTreeMap<String, &LiveResource>) -> bool {
-        let Some((stack, logical_id)) = owner(root).and_then(|name| name.split_once('/')) else {
-            return false;
-        };
-        if self
+        let Some(held) = owner(root).and_then(|name| self.held_as(name)) else { return false };
+        let was_turned_down = self
             .oracle
             .offered
             .get(id)
-            .is_some_and(|request| !self.cloudformation.requests[*request].was_accepted)
-        {
-            return false;
-        }
-        let stands_in =
-            || self.oracle.rebuilt.contains(id) && others.values().all(|other| owner(other) != owner(root));
-        self.cloudformation
-            .held(stack, logical_id)
-            .is_some_and(|held| !held.is_exposed && (held.id == *id || stands_in()))
+            .is_some_and(|request| !self.cloudformation.requests[*request].was_accepted);
+        let stands_in = self.oracle.rebuilt.get(id) == Some(&held.id)
+            && others.values().all(|other| owner(other) != owner(root));
+        !held.is_exposed && !was_turned_down && (held.id == *id || stands_in)
+    }
+
+    fn held_as(&self, name: &str) -> Option<&Held> {
+        let (stack, logical_id) = name.split_once('/')?;
+        self.cloudformation.held(stack, logical_id)
     }
 
     /// For everything that people get to see.

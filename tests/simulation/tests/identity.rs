@@ -34,8 +34,9 @@ fn another_stack_cannot_delete_or_update_by_naming_the_id() {
 fn a_create_that_arrives_after_its_delete_builds_nothing() {
     let mut story = unverified();
     story.forge(STACK, "Delete", Some("invented"));
-    assert_eq!(story.forge(STACK, "Create", None)["Status"], "FAILED");
+    let answer = story.forge(STACK, "Create", None);
     assert_eq!(story.writes(), 0, "late request: it built something");
+    assert_eq!(answer["Status"], "FAILED");
 }
 
 #[test]
@@ -71,6 +72,19 @@ fn a_repeated_request_gets_the_same_verdict_and_changes_nothing() {
     story.deliver_request(create);
     story.await_check();
     assert_eq!((story.calls("answer.put"), story.ours()), (answers + 1, vec![]));
+}
+
+#[test]
+fn the_cleanup_of_an_id_from_before_a_repair_leaves_the_rebuilt_resource() {
+    let mut story = Story::virtual_cluster();
+    let first = story.create(json!({}));
+    story.edit("delete", &first);
+    story.await_check();
+    let rebuilt = story.id();
+    assert_eq!(story.deploy_with(json!({"DriftInterval": "4m"})), "UPDATE_COMPLETE");
+    let cleanup = story.world().cloudformation.requests[2].event.clone();
+    assert_eq!((&cleanup["RequestType"], &cleanup["PhysicalResourceId"]), (&json!("Delete"), &json!(first)));
+    assert_eq!(story.ours(), [rebuilt]);
 }
 
 #[test]

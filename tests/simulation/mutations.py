@@ -1,0 +1,123 @@
+"""Takes each safeguard out of the engine in turn, and checks that the simulation notices.
+
+Each change is made in place and then undone, so the product needs no switch for it.
+Arguments name the safeguards to try; the default is all of them.
+"""
+
+import os
+import shlex
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[2]
+ENGINE = PROJECT / "shared" / "engine" / "src"
+
+
+@dataclass(frozen=True)
+class Mutation:
+    safeguard: str
+    file: str
+    original: str
+    broken: str
+    test: str
+    symptom: str
+
+
+MUTATIONS = [
+    Mutation(
+        "lease",
+        "functions/reconciler.rs",
+        "Lease { owner: invocation.id.clone(),",
+        "Lease { owner: String::new(),",
+        "twins::sixteen_simultaneous_wake_ups",
+        "duplicate: RunJobFlow",
+    ),
+    Mutation(
+        "intent",
+        "record/intents.rs",
+        "self.in_flight.insert(part.clone(), now);",
+        "",
+        "twins::a_launch_whose_reply_is_lost",
+        "duplicate: RunJobFlow",
+    ),
+    Mutation(
+        "input-counter",
+        "step/mod.rs",
+        "self.record.trim_outbox();\n        let record",
+        "self.inputs = self.ports.store.read(&self.key).await?.map_or(0, |item| item.inputs);\n        let record",
+        "suite::storms_break_no_promise",
+        "lost input",
+    ),
+    Mutation(
+        "token",
+        "record/incarnation.rs",
+        "token: digest(&[&self.token], self.token.len()),",
+        "token: self.token.clone(),",
+        "repair::a_rebuild_is_announced_once",
+        "dead incarnation",
+    ),
+    Mutation(
+        "reference-counting",
+        "record/identity.rs",
+        "if named.reference.as_deref() != Some(id) {",
+        "if false {",
+        "identity::the_cleanup_of_an_id_from_before_a_repair",
+        "wrongly destroyed",
+    ),
+    Mutation(
+        "tombstones",
+        "record/identity.rs",
+        "is_overtaken || is_buried ||",
+        "is_overtaken ||",
+        "identity::a_create_that_arrives_after_its_delete",
+        "late request",
+    ),
+    Mutation(
+        "wake-numbers",
+        "functions/reconciler.rs",
+        "let ports = &self.ports;",
+        "let ports = &self.ports;\n"
+        "        let item = ports.store.read(&wake_up.key).await.ok().flatten();\n"
+        "        let wake_up = &WakeUp::now(&wake_up.key, item.map_or(0, |item| item.wake));",
+        "answers::many_wake_ups_at_once",
+        "stale wake-up",
+    ),
+]
+
+
+def is_caught(mutation: Mutation) -> bool:
+    path = ENGINE / mutation.file
+    source = path.read_text()
+    if source.count(mutation.original) != 1:
+        sys.exit(f"{mutation.safeguard}: {mutation.file} no longer holds exactly one {mutation.original!r}")
+    cargo = shlex.split(os.environ.get("CARGO", "cargo"))
+    try:
+        path.write_text(source.replace(mutation.original, mutation.broken))
+        command = [*cargo, "test", "--locked", "--test", "simulation", mutation.test]
+        run = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True, check=False)
+    finally:
+        path.write_text(source)
+    if run.returncode != 0 and mutation.symptom in run.stdout:
+        return True
+    print(run.stdout[-2000:], run.stderr[-2000:], sep="\n")
+    return False
+
+
+def main(names: list[str]) -> int:
+    unknown = set(names) - {mutation.safeguard for mutation in MUTATIONS}
+    if unknown:
+        sys.exit(f"no such safeguard: {', '.join(sorted(unknown))}")
+    missed = 0
+    for mutation in MUTATIONS:
+        if not names or mutation.safeguard in names:
+            caught = is_caught(mutation)
+            missed += not caught
+            outcome = f"caught by {mutation.test}: {mutation.symptom}" if caught else "NOT CAUGHT"
+            print(f"{mutation.safeguard:20} {outcome}", flush=True)
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
