@@ -1,13 +1,13 @@
 CARGO ?= cargo
 
 # The end-to-end tests mostly wait for the sandbox, so more run at once than there are cores.
-RUST_TEST_THREADS ?= 8
+RUST_TEST_THREADS ?= 12
 export RUST_TEST_THREADS
 
 PYTHON_SOURCES = $(shell find . -name target -prune -o -name '.?*' -prune -o -name '*.py' -print)
 TEMPLATES = template.yaml $(wildcard examples/*.yaml examples/*/*.yaml)
 
-.PHONY: demo test lint lint-rust lint-others release-check fixtures
+.PHONY: demo test storms mutations lint lint-rust lint-others release-check fixtures
 
 # Deploys, repairs, scales and deletes in a local sandbox.
 demo:
@@ -16,6 +16,14 @@ demo:
 
 test:
 	$(CARGO) test --locked --no-fail-fast
+
+# Half an hour of seeded storms, beyond those that `test` runs.
+storms:
+	$(CARGO) run --locked --bin simulate -- storms --first-seed 1000
+
+# Takes each safeguard out of the engine in turn, and checks that the simulation notices.
+mutations:
+	python3 tests/simulation/mutations.py
 
 lint: lint-rust lint-others
 
