@@ -114,7 +114,8 @@ impl<'a> Step<'a> {
             Err(interruption) => {
                 // Hand the lease back if the table allows, rather than make the next step wait it out.
                 let mut schedule = step.schedule();
-                schedule.urgent_at = Some(step.now() + SignedDuration::from_secs(5));
+                let may_pass = matches!(interruption, Interruption::Port(PortError::Unavailable(_)));
+                schedule.urgent_at = Some(step.now() + if may_pass { SOON * 5 } else { TICK });
                 schedule.rescue_at = schedule.rescue_at.or(item.schedule.rescue_at);
                 step.rest(schedule).await.and(Err(interruption))
             }
