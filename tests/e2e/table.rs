@@ -11,7 +11,8 @@ async fn the_table_keeps_the_contract_that_it_shares_with_the_simulation() {
     let cloud = Cloud::shared().await;
     let dynamodb = aws_sdk_dynamodb::Client::new(&cloud.config);
     // A copy of the installed table's definition, which no function reads.
-    let installed = dynamodb.describe_table().table_name(cloud.installed("Table")).send().await.unwrap().table.unwrap();
+    let installed =
+        dynamodb.describe_table().table_name(cloud.installed("Table")).send().await.unwrap().table.unwrap();
     let indexes = installed.global_secondary_indexes().iter().map(|index| {
         GlobalSecondaryIndex::builder()
             .set_index_name(index.index_name.clone())

@@ -71,7 +71,18 @@ pub struct LiveResource {
     pub shape: Value,
 }
 
-pub trait Service: Any + Send {
+/// Lets a simulation be copied once its stage is set.
+pub trait Duplicate {
+    fn duplicate(&self) -> Box<dyn Service>;
+}
+
+impl<Model: Service + Clone> Duplicate for Model {
+    fn duplicate(&self) -> Box<dyn Service> {
+        Box::new(self.clone())
+    }
+}
+
+pub trait Service: Any + Duplicate + Send {
     fn classify(&self, request: &Request) -> Call;
 
     fn handle(&mut self, request: &Request, now: Timestamp) -> Response;

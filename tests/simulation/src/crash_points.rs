@@ -27,11 +27,12 @@ struct Run {
 
 /// Gives the number of runs, or the first violation with its trace.
 pub fn check(scenario: &Scenario, faults: &[Fault]) -> Result<usize, String> {
-    let clean = run(&mut scenario.stage(false)?, None).map_err(|_| replay(scenario, None, None))?;
+    let stage = scenario.stage(false)?.freeze();
+    let clean = run(&mut stage.copy(), None).map_err(|_| replay(scenario, None, None))?;
     let points: Vec<_> =
         (0..clean.calls).flat_map(|call| faults.iter().map(move |fault| (call, *fault))).collect();
     let failure = first_failure(points.iter().copied(), |point| {
-        compare(scenario, &clean, &run(&mut scenario.stage(false)?, Some(point))?)
+        compare(scenario, &clean, &run(&mut stage.copy(), Some(point))?)
     });
     match failure {
         Some((point, _)) => Err(replay(scenario, Some(point), Some(&clean))),
@@ -41,7 +42,7 @@ pub fn check(scenario: &Scenario, faults: &[Fault]) -> Result<usize, String> {
 
 fn replay(scenario: &Scenario, point: Option<(usize, Fault)>, clean: Option<&Run>) -> String {
     let mut staged = match scenario.stage(true) {
-        Ok(staged) => staged,
+        Ok(staged) => staged.freeze().copy(),
         Err(violation) => return violation,
     };
     let outcome =

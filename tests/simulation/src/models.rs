@@ -12,6 +12,12 @@ pub type Mounted = (&'static [&'static str], Box<dyn Service>);
 #[derive(Default)]
 pub struct Models(pub(crate) Vec<Mounted>);
 
+impl Clone for Models {
+    fn clone(&self) -> Self {
+        Self(self.0.iter().map(|(hosts, model)| (*hosts, model.duplicate())).collect())
+    }
+}
+
 impl Models {
     pub fn get<Model: Service>(&mut self) -> &mut Model {
         let found = self.0.iter_mut().find_map(|(_, model)| (&mut **model as &mut dyn Any).downcast_mut());

@@ -9,7 +9,7 @@ use crate::cloudformation::{Held, SIGNATURE};
 use crate::samples::Sample;
 use crate::{Violation, World};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Oracle {
     pub sample: Option<&'static dyn Sample>,
     /// Set once a create may land after its retry. A twin is then unavoidable, for a while.

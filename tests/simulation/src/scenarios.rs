@@ -1,5 +1,7 @@
 //! The life of a resource, cut into scenarios that every kind goes through.
 
+use std::sync::Mutex;
+
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 use trueup_engine::ResourceKey;
@@ -8,7 +10,7 @@ use trueup_models::Conditions;
 
 use crate::cloudformation::{Declared, Sibling, Template, key};
 use crate::samples::{Declarations, Edit, Outcome, Sample};
-use crate::{Setup, Simulation, Violation};
+use crate::{Setup, Simulation, Violation, World};
 
 pub const STACK: &str = "data";
 pub const LOGICAL_ID: &str = "Main";
@@ -184,7 +186,34 @@ impl Scenario {
     }
 }
 
+/// A stage that is set once, and played on many times.
+pub struct Stage {
+    sample: &'static dyn Sample,
+    world: Mutex<World>,
+    play: Play,
+    declarations: Declarations,
+    id_before: Option<String>,
+}
+
+impl Stage {
+    pub fn copy(&self) -> Staged {
+        let world = self.world.lock().unwrap().fork();
+        Staged {
+            simulation: Simulation::around(self.sample, world, true),
+            play: self.play,
+            declarations: self.declarations.clone(),
+            id_before: self.id_before.clone(),
+        }
+    }
+}
+
 impl Staged {
+    pub fn freeze(self) -> Stage {
+        let Self { simulation, play, declarations, id_before } = self;
+        let world = Mutex::new(simulation.world().fork());
+        Stage { sample: simulation.sample, world, play, declarations, id_before }
+    }
+
     pub fn play(&mut self) -> Result<(), Violation> {
         let (simulation, Declarations { base, updates, replacements }) =
             (&mut self.simulation, &self.declarations);

@@ -61,12 +61,17 @@ impl Simulation {
         let time = Time::starting(START.parse().unwrap());
         let mut oracle = Oracle::default();
         oracle.sample = Some(sample);
-        let mut world = World::new(seed, time.clone(), Models(sample.models(setup.conditions)), oracle);
+        let mut world = World::new(seed, time, Models(sample.models(setup.conditions)), oracle);
         world.latency_millis = 10;
         world.trace = setup.is_traced.then(Vec::new);
+        Self::around(sample, world, setup.verifies_requests)
+    }
+
+    pub(crate) fn around(sample: &'static dyn Sample, mut world: World, verifies_requests: bool) -> Self {
+        let (time, seed) = (world.time.clone(), world.rng.u64(..));
         let first_tick = SignedDuration::from_secs(world.rng.i64(0..60));
         let outside = Outside::new(world);
-        let functions = Rc::new(Functions::new(&outside, seed, setup.verifies_requests));
+        let functions = Rc::new(Functions::new(&outside, seed, verifies_requests));
         let mut executor = Executor::new(time);
         for first in [first_tick, first_tick + TICK] {
             executor.spawn(functions.clone().every_other_minute(first));

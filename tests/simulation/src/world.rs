@@ -83,6 +83,18 @@ impl World {
         }
     }
 
+    /// A copy on a clock of its own, without the messages and invocations that are under way.
+    pub(crate) fn fork(&self) -> Self {
+        Self {
+            rng: self.rng.clone(),
+            table: self.table.clone(),
+            cloudformation: self.cloudformation.clone(),
+            latency_millis: self.latency_millis,
+            trace: self.trace.clone(),
+            ..Self::new(0, Time::starting(self.now()), self.models.clone(), self.oracle.clone())
+        }
+    }
+
     pub fn now(&self) -> Timestamp {
         self.time.now()
     }

@@ -28,6 +28,7 @@ use crate::{Call, Conditions, LiveResource, Request, Response, Service};
 /// Each cluster and each pool takes a burst of this many PUTs, then one a minute.
 const PUT_BURST: i64 = 20;
 
+#[derive(Clone)]
 pub struct Azure {
     conditions: Conditions,
     /// By resource id in lower case, as are the other maps: Azure ignores case in ids.

@@ -29,6 +29,7 @@ pub struct Running {
     failure: Option<Value>,
 }
 
+#[derive(Clone)]
 pub struct Operation {
     status: &'static str,
     error: Option<Value>,

@@ -14,6 +14,7 @@ use crate::{ACCOUNT, Call, Conditions, LiveResource, REGION, Request, Response, 
 const PAGE_SIZE: usize = 50;
 const MOST_NAMES: usize = 100;
 
+#[derive(Clone)]
 pub struct CloudWatch {
     page_size: usize,
     ids: fastrand::Rng,

@@ -20,6 +20,7 @@ use crate::Pace;
 const MOST_TAGS: usize = 50;
 
 /// Things of one class, by id. Those that have only a name are `role/name` and the like.
+#[derive(Clone)]
 pub struct Shelf<T>(BTreeMap<String, T>);
 
 impl<T> Default for Shelf<T> {
@@ -74,7 +75,7 @@ impl Phase {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Things {
     pub vpcs: Shelf<Vpc>,
     /// Each with the VPC that it is attached to.
@@ -93,6 +94,7 @@ pub struct Things {
     pub instances: Shelf<Instance>,
 }
 
+#[derive(Clone)]
 pub struct Account {
     pub things: Things,
     /// Has an entry for every thing.

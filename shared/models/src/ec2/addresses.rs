@@ -9,11 +9,13 @@ use super::wire::{Input, Reply, Tags, ensure};
 const PENDING_SECONDS: i64 = 95;
 const DELETING_SECONDS: i64 = 55;
 
+#[derive(Clone)]
 pub struct Address {
     pub ip: String,
     pub interface: Option<String>,
 }
 
+#[derive(Clone)]
 pub struct NatGateway {
     pub vpc: String,
     pub subnet: String,

@@ -6,6 +6,7 @@ use super::wire::{Input, Refusal};
 
 const FCK_NAT_OWNER: &str = "568608671756";
 
+#[derive(Clone)]
 pub struct Catalogue {
     /// Names and types, in the order in which they are listed.
     pub zones: Vec<(String, &'static str)>,

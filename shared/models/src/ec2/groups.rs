@@ -11,6 +11,7 @@ use super::wire::{Input, Refusal, Reply, Tags, ensure};
 pub const REACTION_SECONDS: i64 = 8;
 const RETRY_SECONDS: i64 = 60;
 
+#[derive(Clone)]
 pub struct Template {
     pub name: String,
     pub versions: Vec<Version>,

@@ -11,7 +11,7 @@ use super::wire::{Input, Refusal, Reply, ensure};
 /// How long other services take to learn of an instance profile's role.
 const PROPAGATION_SECONDS: i64 = 10;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Role {
     pub path: String,
     pub boundary: Option<String>,
@@ -20,6 +20,7 @@ pub struct Role {
     pub attached: BTreeSet<String>,
 }
 
+#[derive(Clone)]
 pub struct Profile {
     pub path: String,
     /// The role's id, and when EC2 knows of it.

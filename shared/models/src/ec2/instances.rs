@@ -14,6 +14,7 @@ const TERMINATING_SECONDS: i64 = 40;
 /// The script asks for the interface until it gets it. The model asks less often than it does.
 const RETRY_SECONDS: i64 = 30;
 
+#[derive(Clone)]
 pub struct Instance {
     pub group: String,
     pub version: Version,

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::account::{Account, Phase};
 use super::wire::{Input, Refusal, Reply, ensure};
 
+#[derive(Clone)]
 pub struct SecurityGroup {
     pub vpc: String,
     pub name: String,
@@ -25,7 +26,7 @@ impl SecurityGroup {
     }
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rule {
     pub is_egress: bool,
     pub protocol: String,
@@ -34,7 +35,7 @@ pub struct Rule {
     pub peer: String,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Interface {
     pub vpc: String,
     pub subnet: String,

@@ -32,6 +32,7 @@ pub use self::wire::Refusal;
 use self::wire::{Api, Input, Reply};
 use crate::{Call, Conditions, LiveResource, Request, Response, Service};
 
+#[derive(Clone)]
 pub struct Ec2 {
     conditions: Conditions,
     account: Account,

@@ -43,12 +43,14 @@ const FILTERS: [(&str, &str); 9] = [
 ];
 
 /// Rendered once, since reads far outnumber writes.
+#[derive(Clone)]
 struct View {
     value: Value,
     xml: String,
 }
 
 /// For each thing, its views and when each starts to show. `None` shows that it is gone.
+#[derive(Clone)]
 pub struct Published {
     histories: BTreeMap<String, VecDeque<(Timestamp, Option<View>)>>,
     longest_lag: SignedDuration,

@@ -8,6 +8,7 @@ use super::account::{Account, Phase};
 use super::wire::{Input, Refusal, Reply, ensure};
 use crate::REGION;
 
+#[derive(Clone)]
 pub struct RouteTable {
     pub vpc: String,
     pub is_main: bool,
@@ -21,6 +22,7 @@ impl RouteTable {
     }
 }
 
+#[derive(Clone)]
 pub struct Endpoint {
     pub vpc: String,
     pub service: String,

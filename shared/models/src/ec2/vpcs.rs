@@ -8,12 +8,14 @@ use super::interfaces::SecurityGroup;
 use super::routing::RouteTable;
 use super::wire::{Input, Refusal, Reply, Tags, ensure};
 
+#[derive(Clone)]
 pub struct Vpc {
     pub range: Ipv4Net,
     pub dns_support: bool,
     pub dns_hostnames: bool,
 }
 
+#[derive(Clone)]
 pub struct Subnet {
     pub vpc: String,
     pub range: Ipv4Net,

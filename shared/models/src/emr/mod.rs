@@ -32,6 +32,7 @@ use self::quota::Quotas;
 pub use self::wire::{Refusal, Reply};
 use crate::{Call, Conditions, LiveResource, Pace, Request, Response, Service};
 
+#[derive(Clone)]
 pub struct Emr {
     conditions: Conditions,
     /// By id, which is random, so lists come in no useful order.
@@ -46,6 +47,7 @@ pub struct Emr {
     reading_truth: bool,
 }
 
+#[derive(Clone)]
 struct Entry {
     current: Cluster,
     /// What reads show, and until when. `None` is a cluster that they do not know yet.
@@ -53,6 +55,7 @@ struct Entry {
 }
 
 /// What a cluster needs from its surroundings in order to change.
+#[derive(Clone)]
 struct World {
     now: Timestamp,
     pace: Pace,

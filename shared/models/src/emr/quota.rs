@@ -35,7 +35,7 @@ impl Bucket {
 }
 
 /// When each bucket will be full again.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Quotas {
     overall: Option<Timestamp>,
     by_action: BTreeMap<String, Timestamp>,

@@ -59,6 +59,7 @@ pub struct Version {
     pub scheduler: Scheduler,
 }
 
+#[derive(Clone)]
 pub struct JobRun {
     pub id: String,
     pub name: Option<String>,
@@ -73,6 +74,7 @@ impl JobRun {
     }
 }
 
+#[derive(Clone)]
 pub struct Cluster {
     pub id: String,
     pub token: String,

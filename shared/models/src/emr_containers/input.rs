@@ -24,7 +24,7 @@ pub struct Create {
 }
 
 /// The settings that no call can change.
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Fixed {
     pub name: String,
@@ -35,7 +35,7 @@ pub struct Fixed {
     session_enabled: bool,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Provider {
     #[serde(rename = "type")]
     pub kind: String,
@@ -43,13 +43,13 @@ pub struct Provider {
     info: Info,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Info {
     eks_info: EksInfo,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct EksInfo {
     namespace: String,

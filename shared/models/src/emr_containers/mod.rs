@@ -27,6 +27,7 @@ const TERMINATING_SECONDS: i64 = 45;
 /// Each operation's quota: a burst of this many calls, then one a second.
 const QUOTA_BURST: i64 = 25;
 
+#[derive(Clone)]
 pub struct EmrContainers {
     conditions: Conditions,
     /// By id, which is random, so lists come in no useful order.

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
 
+#[derive(Clone)]
 pub struct Lagging<T> {
     entries: BTreeMap<String, Entry<T>>,
     longest_lag_millis: i64,
     lags: fastrand::Rng,
 }
 
+#[derive(Clone)]
 struct Entry<T> {
     actual: Option<T>,
     /// Earlier states, oldest first, each with the time until which reads show it.

@@ -21,6 +21,7 @@ use self::secret::{Payload, Secret, Version};
 use self::wire::{Refusal, Reply, Tags};
 use crate::{Call, Conditions, LiveResource, Request, Response, Service};
 
+#[derive(Clone)]
 pub struct Secrets {
     conditions: Conditions,
     secrets: Lagging<Secret>,

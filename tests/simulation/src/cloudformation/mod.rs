@@ -54,7 +54,7 @@ pub struct Stack {
     pub resources: BTreeMap<String, Held>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct CloudFormation {
     pub stacks: BTreeMap<String, Stack>,
     pub requests: Vec<Sent>,

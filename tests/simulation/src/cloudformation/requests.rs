@@ -28,6 +28,13 @@ pub struct Sent {
     is_excused: bool,
 }
 
+/// Nobody waits on a copy.
+impl Clone for Sent {
+    fn clone(&self) -> Self {
+        Self { event: self.event.clone(), answer: self.answer.clone(), waiter: None, ..*self }
+    }
+}
+
 /// The id to carry on with, and whether the request succeeded.
 pub(super) struct Reply {
     pub id: String,
@@ -156,7 +163,7 @@ impl World {
         // A verdict that could not be saved, or did not deserve to be, binds no other delivery.
         let is_unsaved = |answer: &Value| {
             let reason = answer["Reason"].as_str().unwrap_or_default();
-            reason.contains("could not take the request") || reason.contains("no operation under way")
+            reason.contains("could not take the request") || reason.contains(" under way on ")
         };
         let is_consistent =
             *first == answer || is_unsaved(first) || is_unsaved(&answer) || first["NoEcho"] == true;

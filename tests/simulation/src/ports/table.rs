@@ -16,7 +16,7 @@ use crate::world::{Outside, World};
 
 const MAX_ITEM_BYTES: usize = 400 * 1024;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Table {
     pub items: BTreeMap<ResourceKey, Item>,
     pub leases: BTreeMap<ResourceKey, Lease>,

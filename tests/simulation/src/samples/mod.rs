@@ -29,6 +29,7 @@ pub fn named(name: &str) -> Option<&'static dyn Sample> {
     ALL.iter().copied().find(|sample| sample.name() == name)
 }
 
+#[derive(Clone)]
 pub struct Declarations {
     pub base: Value,
     /// Each differs from the base only in what changes in place.
