@@ -7,7 +7,7 @@ export RUST_TEST_THREADS
 PYTHON_SOURCES = $(shell find . -name target -prune -o -name '.?*' -prune -o -name '*.py' -print)
 TEMPLATES = template.yaml $(wildcard examples/*.yaml examples/*/*.yaml)
 
-.PHONY: demo test storms mutations lint lint-rust lint-others release-check fixtures
+.PHONY: demo test crash-points storms mutations lint lint-rust lint-others release-check fixtures
 
 # Deploys, repairs, scales and deletes in a local sandbox.
 demo:
@@ -16,6 +16,10 @@ demo:
 
 test:
 	$(CARGO) test --locked --no-fail-fast
+
+# Every crash point, including the network's, of which `test` runs a share.
+crash-points:
+	$(CARGO) run --locked --bin simulate -- crash-points
 
 # Half an hour of seeded storms, beyond those that `test` runs.
 storms:

@@ -32,6 +32,7 @@ pub struct Reply {
 }
 
 #[derive(Default)]
+#[derive(Clone)]
 pub struct Cassette {
     /// By request.
     pub replies: BTreeMap<String, Reply>,

@@ -25,12 +25,15 @@ struct Run {
     writes: BTreeMap<String, usize>,
 }
 
-/// Gives the number of runs, or the first violation with its trace.
-pub fn check(scenario: &Scenario, faults: &[Fault]) -> Result<usize, String> {
+/// Tries every `stride`th pair of call and fault. Gives the number of runs, or the first violation
+/// with its trace.
+pub fn check(scenario: &Scenario, faults: &[Fault], stride: usize) -> Result<usize, String> {
     let stage = scenario.stage(false)?.freeze();
     let clean = run(&mut stage.copy(), None).map_err(|_| replay(scenario, None, None))?;
-    let points: Vec<_> =
-        (0..clean.calls).flat_map(|call| faults.iter().map(move |fault| (call, *fault))).collect();
+    let points: Vec<_> = (0..clean.calls)
+        .flat_map(|call| faults.iter().map(move |fault| (call, *fault)))
+        .step_by(stride)
+        .collect();
     let failure = first_failure(points.iter().copied(), |point| {
         compare(scenario, &clean, &run(&mut stage.copy(), Some(point))?)
     });

@@ -121,7 +121,7 @@ fn every_crash_point(
     let mut total = 0;
     for scenario in all.filter(|scenario| only.is_none_or(|name| scenario.name == name)) {
         let started = Instant::now();
-        let runs = crash_points::check(&scenario, faults)?;
+        let runs = crash_points::check(&scenario, faults, 1)?;
         println!(
             "{:20} {:44} {runs:6} runs {:6.1?}",
             scenario.sample.name(),

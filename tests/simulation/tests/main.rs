@@ -6,6 +6,7 @@ mod fixture;
 mod format;
 mod identity;
 mod limits;
+mod network;
 mod parsers;
 mod quota;
 mod repair;
