@@ -31,8 +31,7 @@ pub struct Reply {
     body: String,
 }
 
-#[derive(Default)]
-#[derive(Clone)]
+#[derive(Default, Clone)]
 pub struct Cassette {
     /// By request.
     pub replies: BTreeMap<String, Reply>,

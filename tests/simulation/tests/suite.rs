@@ -27,7 +27,8 @@ fn every_kind_has_a_sample() {
 fn a_fault_at_any_call_ends_as_the_clean_run_does() {
     for sample in samples::ALL {
         let check = |scenario| {
-            crash_points::check(&scenario, &Fault::AT_EVERY_CALL, stride(*sample)).unwrap_or_else(|trace| panic!("{trace}"))
+            crash_points::check(&scenario, &Fault::AT_EVERY_CALL, stride(*sample))
+                .unwrap_or_else(|trace| panic!("{trace}"))
         };
         let runs: Vec<usize> = scenarios::all_for(*sample).into_iter().map(check).collect();
         assert!(runs.iter().all(|runs| *runs > 1));
