@@ -6,13 +6,12 @@ use trueup_contract::tags;
 use trueup_engine::record::Health;
 
 use crate::faults::Fault;
-use crate::scenarios::{A_CHECK, Scenario, Staged, main_key};
+use crate::scenarios::{A_CHECK, Scenario, Staged, main_key, takes};
 use crate::{Violation, first_failure};
 
-/// What a run leaves, without the ids and times in which two runs may differ.
+/// What a run leaves in the table.
 #[derive(Debug, PartialEq)]
 struct EndState {
-    resources: Vec<String>,
     health: Health,
     claims: usize,
     subscriptions: usize,
@@ -21,6 +20,8 @@ struct EndState {
 struct Run {
     /// How many calls the play itself made.
     calls: usize,
+    /// What it leaves in the cloud, without the ids and times in which two runs may differ.
+    resources: Vec<String>,
     end: EndState,
     writes: BTreeMap<String, usize>,
 }
@@ -82,18 +83,21 @@ fn run(staged: &mut Staged, point: Option<(usize, Fault)>) -> Result<Run, Violat
     for call in world.calls[first_call..].iter().filter(|call| call.wrote) {
         *writes.entry(call.name.clone()).or_default() += 1;
     }
-    let end = EndState {
-        resources,
-        health,
-        claims: world.table.claims.len(),
-        subscriptions: world.table.subscriptions.len(),
-    };
-    Ok(Run { calls, end, writes })
+    let end =
+        EndState { health, claims: world.table.claims.len(), subscriptions: world.table.subscriptions.len() };
+    Ok(Run { calls, resources, end, writes })
 }
 
 fn compare(scenario: &Scenario, clean: &Run, faulty: &Run) -> Result<(), Violation> {
-    if faulty.end != clean.end {
-        return Err(format!("the end state differs\n  clean: {:?}\n  here:  {:?}", clean.end, faulty.end));
+    // A type that owns nothing undoes nothing, so how far a cancelled deploy got stays visible.
+    let may_differ = scenario.is_a_race() && !takes(scenario.sample, "OnDelete");
+    let is_alike = (may_differ || faulty.resources == clean.resources) && faulty.end == clean.end;
+    if !is_alike {
+        return Err(format!(
+            "the end state differs\n  clean: {:?}\n  here:  {:?}",
+            (&clean.end, &clean.resources),
+            (&faulty.end, &faulty.resources)
+        ));
     }
     let needed = |action| clean.writes.get(action).copied().unwrap_or(0);
     match faulty.writes.iter().find(|(action, count)| **count > needed(*action)) {
