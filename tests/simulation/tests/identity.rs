@@ -5,7 +5,7 @@ use serde_json::json;
 use trueup_engine::input::Command;
 use trueup_engine::record::Health;
 use trueup_simulation::cloudformation::{Declared, Sibling};
-use trueup_simulation::scenarios::{STACK, main_key};
+use trueup_simulation::scenarios::{STACK, alone, main_key};
 
 use crate::fixture::Story;
 
@@ -163,6 +163,34 @@ fn a_resource_that_the_stack_let_go_of_is_released_rather_than_repaired() {
     story.world().faults.cloudformation_is_unreadable = false;
     story.await_check();
     assert_eq!((story.health(), story.calls("CreateVirtualCluster")), (Health::Released, 1));
+}
+
+#[test]
+fn the_rollback_of_a_create_that_never_arrived_spares_what_was_retained_under_its_name() {
+    let mut story = Story::virtual_cluster();
+    story.deploy_to(STACK, Declared { is_retained: true, ..story.declaring(&json!({})) });
+    let id = story.id();
+    story.deploy(STACK, Default::default(), Sibling::Succeeds);
+    story.await_check();
+
+    story.world().faults.message_chance = 1000;
+    story.start_deploy(Sibling::FailsAfter(SignedDuration::from_millis(1)));
+    story.wait(SignedDuration::from_millis(1));
+    story.world().faults.message_chance = 0;
+    assert_eq!(story.await_stack(STACK), "UPDATE_ROLLBACK_COMPLETE");
+    assert!(story.exists(&id));
+}
+
+#[test]
+fn a_swapped_update_keeps_the_successor_of_a_resource_that_was_already_gone() {
+    let mut story = Story::virtual_cluster();
+    let first = story.create(json!({"OnMissing": "Report"}));
+    story.edit("delete", &first);
+    story.await_check();
+    let update = alone(story.declaring(&json!({"DriftInterval": "4m"})));
+    story.deploy(STACK, update, Sibling::FailsLastAndSwaps);
+    assert_eq!(story.await_stack(STACK), "UPDATE_ROLLBACK_COMPLETE");
+    assert_eq!((story.calls("CreateVirtualCluster"), story.ours().len()), (2, 1));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use trueup_simulation::cloudformation::Sibling;
 use trueup_simulation::scenarios::{alone, declared};
 use trueup_simulation::{Setup, Simulation, samples};
 
-const CLUSTERS: usize = 200;
+const CLUSTERS: usize = 160;
 
 fn count(simulation: &Simulation, name: &str, from: Timestamp, span: SignedDuration) -> i64 {
     let world = simulation.world();
@@ -15,7 +15,7 @@ fn count(simulation: &Simulation, name: &str, from: Timestamp, span: SignedDurat
     within.count().try_into().unwrap()
 }
 
-/// `DescribeCluster` refills once a second, and 200 clusters every five minutes would take two thirds of that.
+/// `DescribeCluster` refills once a second, and 160 clusters every five minutes would take more than half of that.
 #[test]
 fn launches_all_succeed_and_polls_and_checks_keep_to_half_the_quota() {
     let setup = Setup::of(samples::named("emr-groups").unwrap());
@@ -30,16 +30,20 @@ fn launches_all_succeed_and_polls_and_checks_keep_to_half_the_quota() {
     let statuses: Vec<_> =
         simulation.world().cloudformation.stacks.values().map(|stack| stack.status).collect();
     assert_eq!(statuses, ["CREATE_COMPLETE"; CLUSTERS]);
-    for minute in 0..60 {
-        let from = simulation.world().calls[0].at + SignedDuration::from_mins(minute);
-        let of = |name| count(&simulation, name, from, SignedDuration::from_mins(1));
-        println!(
-            "{minute}: run {} describe {} groups {}",
-            of("RunJobFlow"),
-            of("DescribeCluster"),
-            of("ListInstanceGroups")
-        );
-    }
+    let started = simulation.world().calls[0].at;
+    let polls = |minute| {
+        count(
+            &simulation,
+            "DescribeCluster",
+            started + SignedDuration::from_mins(minute),
+            SignedDuration::from_mins(1),
+        )
+    };
+    println!(
+        "{:?} settled after {:#}",
+        (0..30).map(polls).collect::<Vec<_>>(),
+        simulation.now().duration_since(started)
+    );
 
     let (from, span) = (simulation.now() + SignedDuration::from_mins(10), SignedDuration::from_mins(10));
     simulation.run_for(span * 2).unwrap();

@@ -1,6 +1,6 @@
 //! Which incarnation each request means, and what each verdict leaves behind.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use trueup_contract::text::digest;
 use trueup_contract::{Declaration, Removal};
@@ -10,6 +10,8 @@ use crate::cloudformation::{Ask, Operation, Outcome, Request, StackPhase, Ticket
 
 const TOMBSTONES_KEPT: usize = 4;
 const TOKEN_LENGTH: usize = 20;
+/// A Create that is cancelled just as we answer it is rolled back promptly.
+const CANCELLATION_WINDOW: SignedDuration = SignedDuration::from_mins(5);
 
 /// What CloudFormation says that a stack holds under a logical id.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,6 +53,9 @@ impl Record {
         self.newest_request_at = self.newest_request_at.max(ticket.issued_at);
         if phase != StackPhase::Unknown {
             self.stack_seen_at = Some(now);
+        }
+        if ticket.physical_id.as_deref().is_some_and(|id| self.known_as(id).is_some()) {
+            self.may_be_unreceived_until = None;
         }
         let operation = ask.operation();
         let goal = match ask {
@@ -124,8 +129,13 @@ impl Record {
         let declares = |held: &&Incarnation| {
             held.reference.is_some() && held.declaration.fingerprint == declaration.fingerprint
         };
-        let predecessor =
-            || self.incarnations.iter().rev().filter(|_| phase.may_be_rolling_back()).find(declares);
+        let predecessor = || {
+            self.incarnations
+                .iter()
+                .rev()
+                .filter(|held| !held.lost && phase.may_be_rolling_back())
+                .find(declares)
+        };
         let earlier = self.incarnation(named).filter(declares).or_else(predecessor).map(|held| held.number);
         let returning = earlier.is_some() || phase == StackPhase::RollingBack;
         let number = earlier.unwrap_or(named);
@@ -151,7 +161,13 @@ impl Record {
     fn delete(&mut self, ticket: &Ticket, phase: StackPhase, holding: &Holding, now: Timestamp) -> Vec<u32> {
         let id = ticket.physical_id.as_deref().unwrap_or_default();
         let Some(number) = self.known_as(id).map(|named| named.number) else {
-            return self.delete_unanswered(id, phase, holding, now);
+            let is_timely = self.may_be_unreceived_until.is_some_and(|until| ticket.started_at() <= until);
+            return self.delete_unanswered(
+                id,
+                phase,
+                if is_timely { holding } else { &Holding::Unknown },
+                now,
+            );
         };
         let is_current = self.current == Some(number);
         let Some(named) = self.incarnation_mut(number) else { return Vec::new() };
@@ -215,7 +231,13 @@ impl Record {
 
     /// Applies the verdict that stands for the pending request, whoever decided it.
     pub(crate) fn conclude(&mut self, verdict: &Verdict, now: Timestamp) {
-        let Some(Pending { goal, operation, .. }) = self.pending.take() else { return };
+        let Some(Pending { goal, operation, ticket }) = self.pending.take() else { return };
+        if operation == Operation::Create {
+            // After a timeout, the rollback may first wait as long again for other resources.
+            let wait =
+                if now < ticket.deadline() { CANCELLATION_WINDOW } else { SignedDuration::from_hours(1) };
+            self.may_be_unreceived_until = Some(now + wait);
+        }
         match (goal, &verdict.outcome) {
             (Goal::Deploy(deploy), Outcome::Success { .. }) => {
                 self.publish(*deploy, &verdict.physical_id, now)
@@ -343,6 +365,7 @@ impl Record {
         if let Some(incarnation) = self.incarnation_mut(number) {
             incarnation.standing = Standing::Managed;
             incarnation.stray = false;
+            incarnation.lost = false;
             incarnation.mandate = None;
             incarnation.repairs = Repairs::default();
             incarnation.life.change_course(now);

@@ -30,6 +30,9 @@ pub struct Incarnation {
     /// Set when we deleted it to make room for a successor: a rollback must bring it back.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub vacated: bool,
+    /// Set when an update found it missing, so that a rollback has no reason to prefer it to its successor.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lost: bool,
     /// The `Adopt` that has been honoured, so that leaving it in the template changes nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adopt: Option<String>,
@@ -115,6 +118,7 @@ impl Incarnation {
             earlier_references: Vec::new(),
             stray: false,
             vacated: false,
+            lost: false,
             mandate: None,
             repairs: Repairs::default(),
             life: Life { token, adopted: adopts, ..Life::default() },

@@ -54,6 +54,10 @@ pub struct Record {
     /// Set when a Delete came for a Create that has not arrived.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) expects_late_create: bool,
+    /// Until then, a Delete with an invented id may mean that CloudFormation missed our answer to
+    /// its Create. Later it means another Create, which never arrived, and what we hold was retained.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) may_be_unreceived_until: Option<Timestamp>,
     /// When CloudFormation last showed the stack. One that it never showed cannot have gone away.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) stack_seen_at: Option<Timestamp>,

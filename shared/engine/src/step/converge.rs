@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use trueup_contract::erased::{AnyAction, AnyPlan};
-use trueup_contract::{Cause, Change, Condition, DriftPolicy, Occasion, Remedy, WaitFor};
+use trueup_contract::{Cause, Change, CloudError, Condition, DriftPolicy, Occasion, Remedy, WaitFor};
 
 use super::audit::Audit;
 use super::{Authority, Look, SOON, Step, StepResult};
@@ -30,6 +30,7 @@ impl Step<'_> {
         }
         let mut plan = match self.survey(number, None).await? {
             Ok(plan) => plan,
+            Err(error @ CloudError::NotYet { .. }) => return self.yield_quota(number, error),
             Err(error) => return self.stumble(number, error).await,
         };
         if let Some(look) = self.vet(number, &plan).await? {

@@ -7,7 +7,7 @@ use super::converge::Ruling;
 use super::{Authority, Look, Step, StepResult};
 use crate::journal::{Entry, Happening};
 use crate::record::{Drift, Health, Mandate};
-use crate::schedule::{Check, TICK, retry_delay};
+use crate::schedule::{Check, Cost, TICK, retry_delay};
 
 /// Short enough that a rate-limited API stays busy while a queue of deploys waits for it.
 const LONGEST_RETRY_WHILE_AWAITED: SignedDuration = SignedDuration::from_secs(16);
@@ -23,6 +23,16 @@ impl Step<'_> {
             CloudError::Refused(why) if !is_in_doubt => self.give_up(number, &why).await,
             error => self.retry_later(number, Some(error)),
         }
+    }
+
+    /// When many resources start at once and their reads are throttled, each joins the rationed
+    /// polls rather than keep the quota drained with retries.
+    pub(super) fn yield_quota(&mut self, number: u32, throttle: CloudError) -> StepResult<Look> {
+        let retry = self.retry_later(number, Some(throttle))?;
+        let life = &self.incarnation(number)?.life;
+        let is_starting = life.touched && !life.was_ready && life.check_cost != Cost::default();
+        let poll = Check { at: self.now(), is_poll: true, cost: life.check_cost.clone() };
+        Ok(if is_starting && life.failures > 1 { Look::Check(poll) } else { retry })
     }
 
     pub(super) fn retry_later(&mut self, number: u32, error: Option<CloudError>) -> StepResult<Look> {

@@ -18,6 +18,7 @@ impl Step<'_> {
             Course::Replace { adopts, deletes_first, is_missing } => {
                 let predecessor = self.incarnation_mut(number)?;
                 let memory = driver.inherit(&predecessor.life.memory).ok().filter(|_| is_missing);
+                predecessor.lost = is_missing;
                 if deletes_first {
                     predecessor.vacated = true;
                     predecessor.retire(Removal::Destroy, now);

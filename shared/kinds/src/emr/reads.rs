@@ -37,10 +37,10 @@ pub struct Reads {
 
 impl Reads {
     pub fn cost(&self) -> Vec<Quota> {
-        let describes = self.cluster_id.is_some();
-        let reads_rest = describes && !self.rest_once_up;
+        let reads_rest = self.cluster_id.is_some() && !self.rest_once_up;
         [
-            (describes, DESCRIBE_CLUSTER),
+            // A plan that launches is followed by a look at what it launched.
+            (true, DESCRIBE_CLUSTER),
             (reads_rest, if self.form == Some(Form::Fleet) { LIST_FLEETS } else { LIST_GROUPS }),
             (reads_rest && self.managed_scaling != Need::No, GET_MANAGED_SCALING),
             (reads_rest && self.auto_termination != Need::No, GET_AUTO_TERMINATION),
