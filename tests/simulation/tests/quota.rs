@@ -17,7 +17,7 @@ fn count(simulation: &Simulation, name: &str, from: Timestamp, span: SignedDurat
 
 /// `DescribeCluster` refills once a second, and 160 clusters every five minutes would take more than half of that.
 #[test]
-fn launches_all_succeed_and_polls_and_checks_keep_to_half_the_quota() {
+fn launches_all_succeed_and_reads_leave_room_in_the_quota() {
     let setup = Setup::of(samples::named("emr-groups").unwrap());
     let conditions = Conditions { pace: Pace::Realistic, page_size: None, ..setup.conditions };
     let mut simulation = Simulation::new(Setup { conditions, ..setup });
@@ -30,20 +30,11 @@ fn launches_all_succeed_and_polls_and_checks_keep_to_half_the_quota() {
     let statuses: Vec<_> =
         simulation.world().cloudformation.stacks.values().map(|stack| stack.status).collect();
     assert_eq!(statuses, ["CREATE_COMPLETE"; CLUSTERS]);
-    let started = simulation.world().calls[0].at;
-    let polls = |minute| {
-        count(
-            &simulation,
-            "DescribeCluster",
-            started + SignedDuration::from_mins(minute),
-            SignedDuration::from_mins(1),
-        )
-    };
-    println!(
-        "{:?} settled after {:#}",
-        (0..30).map(polls).collect::<Vec<_>>(),
-        simulation.now().duration_since(started)
-    );
+    // Launches go out at their own quota's pace for five minutes. Clusters take longer than that to come up.
+    let launched_at = simulation.world().calls.iter().rfind(|call| call.name == "RunJobFlow").unwrap().at;
+    let lull = SignedDuration::from_secs(90);
+    let polls = count(&simulation, "DescribeCluster", launched_at + SignedDuration::from_secs(20), lull);
+    assert!((1..lull.as_secs()).contains(&polls), "{polls} reads in {lull:#} keep the quota drained");
 
     let (from, span) = (simulation.now() + SignedDuration::from_mins(10), SignedDuration::from_mins(10));
     simulation.run_for(span * 2).unwrap();

@@ -55,7 +55,7 @@ impl Record {
             self.stack_seen_at = Some(now);
         }
         if ticket.physical_id.as_deref().is_some_and(|id| self.known_as(id).is_some()) {
-            self.may_be_unreceived_until = None;
+            (self.may_be_unreceived_until, self.failed_create_id) = (None, None);
         }
         let operation = ask.operation();
         let goal = match ask {
@@ -161,11 +161,12 @@ impl Record {
     fn delete(&mut self, ticket: &Ticket, phase: StackPhase, holding: &Holding, now: Timestamp) -> Vec<u32> {
         let id = ticket.physical_id.as_deref().unwrap_or_default();
         let Some(number) = self.known_as(id).map(|named| named.number) else {
-            let is_timely = self.may_be_unreceived_until.is_some_and(|until| ticket.started_at() <= until);
+            let may_mean_ours = self.failed_create_id.as_deref() == Some(id)
+                || self.may_be_unreceived_until.is_some_and(|until| ticket.started_at() <= until);
             return self.delete_unanswered(
                 id,
                 phase,
-                if is_timely { holding } else { &Holding::Unknown },
+                if may_mean_ours { holding } else { &Holding::Unknown },
                 now,
             );
         };
@@ -237,6 +238,7 @@ impl Record {
             let wait =
                 if now < ticket.deadline() { CANCELLATION_WINDOW } else { SignedDuration::from_hours(1) };
             self.may_be_unreceived_until = Some(now + wait);
+            self.failed_create_id = Some(Verdict::failed(&ticket, "").physical_id);
         }
         match (goal, &verdict.outcome) {
             (Goal::Deploy(deploy), Outcome::Success { .. }) => {

@@ -58,6 +58,9 @@ pub struct Record {
     /// its Create. Later it means another Create, which never arrived, and what we hold was retained.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) may_be_unreceived_until: Option<Timestamp>,
+    /// The id that a FAILED for that Create would have given. A Delete that names it leaves no doubt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) failed_create_id: Option<String>,
     /// When CloudFormation last showed the stack. One that it never showed cannot have gone away.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) stack_seen_at: Option<Timestamp>,
