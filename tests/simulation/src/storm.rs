@@ -237,7 +237,9 @@ impl Storm {
             self.simulation.run_for(SignedDuration::from_secs(20))?;
         }
         for slot in &self.slots {
-            if self.simulation.record(&slot.key).paused {
+            let waiting = self.simulation.world().table.items.get(&slot.key).map(|item| item.inbox.clone());
+            let is_about_to_pause = waiting.iter().flatten().any(|(_, input)| input.contains("\"Pause\""));
+            if is_about_to_pause || self.simulation.record(&slot.key).paused {
                 self.simulation.command(&slot.key, Command::Resume)?;
             }
         }
