@@ -33,6 +33,8 @@ impl Tools {
     pub const MOTO: Self = tools!("moto");
     /// `sam`.
     pub const SAM: Self = tools!("sam");
+    /// `cargo-lambda`, and the Zig that it links with.
+    pub const CARGO_LAMBDA: Self = tools!("cargo-lambda");
     /// `aws`.
     pub const AWS_CLI: Self = tools!("awscli");
     /// `cfn-lint`, `ruff` and `mypy`.
@@ -40,8 +42,15 @@ impl Tools {
     /// A `python` that has `azure-mgmt-containerservice`.
     pub const AZURE: Self = tools!("azure");
 
-    pub const ALL: [Self; 6] =
-        [Self::MINISTACK, Self::MOTO, Self::SAM, Self::AWS_CLI, Self::LINTERS, Self::AZURE];
+    pub const ALL: [Self; 7] = [
+        Self::MINISTACK,
+        Self::MOTO,
+        Self::SAM,
+        Self::CARGO_LAMBDA,
+        Self::AWS_CLI,
+        Self::LINTERS,
+        Self::AZURE,
+    ];
 
     /// Installs the tools unless they are there, and gives the directory of their programs.
     pub async fn install(self, progress: &(dyn Fn(&str) + Sync)) -> Result<PathBuf> {
