@@ -11,11 +11,15 @@ mod options;
 mod process;
 pub mod python;
 mod sandbox;
+mod stack;
 mod template;
+mod waiting;
 
 pub use gateway::{Answer, Call, Filter, Hold, Moment, Outage};
 pub use installation::STACK_NAME;
 pub use options::{EmrBackend, Options, Progress};
 pub use sandbox::Sandbox;
+pub use stack::{StackView, custom_resource};
 pub use template::Template;
 pub use trueup_models::{ACCOUNT, REGION};
+pub use waiting::eventually;

@@ -41,8 +41,10 @@ impl Tools {
     pub const LINTERS: Self = tools!("linters");
     /// A `python` that has `azure-mgmt-containerservice`.
     pub const AZURE: Self = tools!("azure");
+    /// A `python` that has `crhelper`, `boto3` and Lambda's runtime client.
+    pub const CRHELPER: Self = tools!("crhelper");
 
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::MINISTACK,
         Self::MOTO,
         Self::SAM,
@@ -50,6 +52,7 @@ impl Tools {
         Self::AWS_CLI,
         Self::LINTERS,
         Self::AZURE,
+        Self::CRHELPER,
     ];
 
     /// Installs the tools unless they are there, and gives the directory of their programs.

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use aws_config::SdkConfig;
+use serde_json::Value;
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -109,7 +111,7 @@ impl Sandbox {
     }
 }
 
-/// For tests.
+/// For tests and benchmarks.
 impl Sandbox {
     /// What all functions have logged, in the invocations that have ended.
     pub fn function_logs(&self) -> Result<String> {
@@ -130,6 +132,18 @@ impl Sandbox {
     /// The answers to CloudFormation so far.
     pub fn answers(&self) -> Vec<Answer> {
         self.calls(&Filter::answers()).iter().filter_map(Answer::of).collect()
+    }
+
+    /// The details of the events of one type that trueup has published and that mention `text`.
+    pub fn published(&self, detail_type: &str, text: &str) -> Vec<Value> {
+        let calls = self.calls(&Filter::action("PutEvents").containing(text));
+        let entries =
+            calls.iter().flat_map(|call| call.json()["Entries"].as_array().cloned().unwrap_or_default());
+        entries
+            .filter(|entry| entry["Source"] == "trueup" && entry["DetailType"] == detail_type)
+            .filter(|entry| entry.to_string().contains(text))
+            .filter_map(|entry| serde_json::from_str(entry["Detail"].as_str()?).ok())
+            .collect()
     }
 
     /// A `ResponseURL` for a request that a test makes up. Its answers carry `token`.
@@ -158,6 +172,11 @@ impl Sandbox {
     /// Breaks the connection of every matching call before it takes effect, until the outage is dropped.
     pub fn cut_off(&self, filter: Filter) -> Outage {
         self.gateway.faults.cut_off(filter)
+    }
+
+    /// From now on, every call takes this much longer to reach its service.
+    pub fn set_latency(&self, latency: Duration) {
+        self.gateway.faults.set_latency(latency);
     }
 
     /// Kills the function process that made a call.

@@ -118,19 +118,7 @@ impl Cloud {
         reply.entries()[0].event_id().unwrap_or_else(|| panic!("{reply:?}")).to_owned()
     }
 
-    /// The details of the events of one type that trueup has published and that mention `text`.
-    pub fn published(&self, detail_type: &str, text: &str) -> Vec<Value> {
-        let calls = self.calls(&Filter::action("PutEvents").containing(text));
-        let entries =
-            calls.iter().flat_map(|call| call.json()["Entries"].as_array().cloned().unwrap_or_default());
-        entries
-            .filter(|entry| entry["Source"] == "trueup" && entry["DetailType"] == detail_type)
-            .filter(|entry| entry.to_string().contains(text))
-            .map(|entry| serde_json::from_str(entry["Detail"].as_str().unwrap()).unwrap())
-            .collect()
-    }
-
-    /// Waits for an event that [`Self::published`] lists.
+    /// Waits for an event that [`Sandbox::published`] lists.
     pub async fn await_published(&self, detail_type: &str, text: &str) -> Value {
         let what = format!("the event {detail_type} about {text}");
         eventually(&what, async || self.published(detail_type, text).pop()).await

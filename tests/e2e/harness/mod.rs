@@ -13,9 +13,9 @@ use std::path::{Path, PathBuf};
 
 pub use cloud::{Cloud, Invocation, options};
 pub use command::{Output, run, tool};
-pub use stack::{Stack, Template, custom_resource, template_of};
+pub use stack::{Stack, Template, template_of};
 pub use trueup_sandbox::python::Tools;
-pub use trueup_sandbox::{Call, Filter, Moment};
+pub use trueup_sandbox::{Call, Filter, Moment, custom_resource};
 pub use waiting::{eventually, until};
 
 /// A path in the repository.

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use aws_sdk_cloudformation::types::{self, Capability, Parameter, Tag};
+use aws_sdk_cloudformation::types::{Capability, Parameter, Tag};
 use serde_json::{Map, Value, json};
+use trueup_sandbox::StackView;
 
-use super::{Cloud, eventually};
+use super::Cloud;
 
 /// A template, as YAML text or as JSON.
 pub trait Template {
@@ -28,12 +29,6 @@ impl Template for Value {
     fn text(&self) -> String {
         self.to_string()
     }
-}
-
-/// A resource that trueup serves, such as `custom_resource("Custom::Network", json!({}))`.
-pub fn custom_resource(kind: &str, mut properties: Value) -> Value {
-    properties["ServiceToken"] = json!({"Fn::ImportValue": "trueup-ServiceToken"});
-    json!({"Type": kind, "Properties": properties})
 }
 
 /// A template of one resource, whose outputs are `Ref` and the attributes, less any punctuation.
@@ -131,29 +126,26 @@ impl<'a> Stack<'a> {
     }
 
     pub async fn begin_delete(&self) {
-        let id = self.describe().await.stack_id;
+        let id = self.view().describe().await.unwrap().stack_id;
         self.cloud.cloudformation.delete_stack().stack_name(&self.name).send().await.unwrap();
         *self.id.lock().unwrap() = id;
     }
 
     pub async fn status(&self) -> String {
-        self.describe().await.stack_status.unwrap().to_string()
+        self.view().status().await.unwrap()
     }
 
     /// Waits until no operation is in progress, and gives the status.
     pub async fn settled(&self) -> String {
-        let status = async || Some(self.status().await).filter(|status| !status.ends_with("_IN_PROGRESS"));
-        eventually(&format!("the stack {} to settle", self.name), status).await
+        self.view().settled().await.unwrap()
     }
 
     pub async fn settles_as(&self, expected: &str) {
-        let status = self.settled().await;
-        assert_eq!(status, expected, "{}: {}", self.name, self.failure_reasons().await);
+        self.view().settles_as(expected).await.unwrap();
     }
 
     pub async fn outputs(&self) -> BTreeMap<String, String> {
-        let outputs = self.describe().await.outputs.into_iter().flatten();
-        outputs.filter_map(|output| output.output_key.zip(output.output_value)).collect()
+        self.view().outputs().await.unwrap()
     }
 
     pub async fn output(&self, key: &str) -> String {
@@ -162,10 +154,7 @@ impl<'a> Stack<'a> {
 
     /// The reasons for all failures so far, a line each, oldest first.
     pub async fn failure_reasons(&self) -> String {
-        let events = self.events().await.into_iter();
-        let failures =
-            events.filter(|event| event.resource_status().is_some_and(|s| s.as_str().ends_with("_FAILED")));
-        failures.filter_map(|event| event.resource_status_reason).collect::<Vec<_>>().join("\n")
+        self.view().failures().await.unwrap()
     }
 
     /// Requires each phrase to be in the failure reasons.
@@ -178,21 +167,13 @@ impl<'a> Stack<'a> {
 
     /// The statuses that one resource has been through, oldest first.
     pub async fn statuses_of(&self, logical_id: &str) -> Vec<String> {
-        let events =
-            self.events().await.into_iter().filter(|event| event.logical_resource_id() == Some(logical_id));
+        let events = self.view().events().await.unwrap().into_iter();
+        let events = events.filter(|event| event.logical_resource_id() == Some(logical_id));
         events.filter_map(|event| Some(event.resource_status?.to_string())).collect()
     }
 
-    async fn events(&self) -> Vec<types::StackEvent> {
-        let pages = self.cloud.cloudformation.describe_stack_events().stack_name(self.id()).into_paginator();
-        let newest_first: Vec<_> = pages.items().send().try_collect().await.unwrap();
-        newest_first.into_iter().rev().collect()
-    }
-
-    async fn describe(&self) -> types::Stack {
-        let described =
-            self.cloud.cloudformation.describe_stacks().stack_name(self.id()).send().await.unwrap();
-        described.stacks.unwrap().remove(0)
+    fn view(&self) -> StackView {
+        StackView { client: self.cloud.cloudformation.clone(), id: self.id() }
     }
 
     fn parameter_list(&self) -> Option<Vec<Parameter>> {

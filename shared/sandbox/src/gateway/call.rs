@@ -1,5 +1,7 @@
 //! What a request asks of whom, and how tests pick out the calls that concern them.
 
+use std::time::Instant;
+
 use serde_json::Value;
 use trueup_models::Request;
 
@@ -10,7 +12,7 @@ pub(super) const ANSWER_SERVICE: &str = "cloudformation-answer";
 /// Enough for a DynamoDB item or a queue message, but not for an uploaded package.
 const LONGEST_RECORDED_BODY: usize = 1024 * 1024;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Call {
     /// The signing name, such as `elasticmapreduce`, `emr-containers`, `dynamodb` or `events`.
     /// Unsigned calls are `azure`, `cloudformation-answer` or `unknown`.
@@ -27,10 +29,13 @@ pub struct Call {
     pub body: String,
     /// `None` while the call is under way, and if its connection was broken.
     pub status: Option<u16>,
+    pub arrived_at: Instant,
+    /// `None` while the call is under way.
+    pub ended_at: Option<Instant>,
 }
 
 impl Call {
-    pub(super) fn of(request: &Request) -> Self {
+    pub fn of(request: &Request) -> Self {
         let header = |name: &str| request.headers().get(name).and_then(|value| value.to_str().ok());
         let credential = header("authorization").and_then(|value| value.split_once("Credential="));
         let scope: Vec<&str> = credential.map_or_else(Vec::new, |(_, scope)| scope.split('/').collect());
@@ -59,6 +64,8 @@ impl Call {
             uri: request.uri().to_string(),
             body: String::from_utf8_lossy(body).into_owned(),
             status: None,
+            arrived_at: Instant::now(),
+            ended_at: None,
         }
     }
 

@@ -61,6 +61,7 @@ impl Fault {
 pub struct Faults {
     single: Mutex<Vec<(Filter, Fault)>>,
     outages: Mutex<Vec<Weak<Filter>>>,
+    latency: Mutex<Duration>,
 }
 
 impl Faults {
@@ -79,6 +80,18 @@ impl Faults {
         let filter = Arc::new(filter);
         locked(&self.outages).push(Arc::downgrade(&filter));
         Outage { _filter: filter }
+    }
+
+    pub fn set_latency(&self, latency: Duration) {
+        *locked(&self.latency) = latency;
+    }
+
+    pub(super) async fn lag(&self) {
+        let latency = *locked(&self.latency);
+        // Even a sleep of no time waits for the timer's next millisecond.
+        if !latency.is_zero() {
+            tokio::time::sleep(latency).await;
+        }
     }
 
     pub(super) fn take(&self, call: &Call) -> Option<Fault> {

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 use std::sync::Mutex;
+use std::time::Instant;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -38,6 +39,7 @@ impl Journal {
     pub fn finish(&self, number: u64, status: Option<u16>) {
         if let Some(call) = locked(&self.calls).get_mut(&number) {
             call.status = status;
+            call.ended_at = Some(Instant::now());
             let caller = call.function.as_deref().unwrap_or("-");
             let status = status.map_or("broken".to_owned(), |status| status.to_string());
             self.note(&format!("{caller} {} {} {status}", call.service, call.action));

@@ -111,6 +111,7 @@ impl Gateway {
             return None;
         }
 
+        self.faults.lag().await;
         Fault::pause(&mut fault, Moment::BeforeEffect, &call).await;
         let reply = self.route(&call, request).await.unwrap_or_else(|error| {
             reply(StatusCode::BAD_GATEWAY, format!("The sandbox cannot serve this call: {error:#}"))
