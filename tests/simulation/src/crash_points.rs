@@ -1,13 +1,156 @@
 //! Repeats a scenario once for every call that it makes and every fault that a call can meet.
+//!
+//! Runs share what they have in common. Each starts from a copy of the clean run, made in the last
+//! lull before its fault, and ends early if it comes to a state that another run has gone on from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Mutex;
 
 use trueup_contract::tags;
 use trueup_engine::record::Health;
 
 use crate::faults::Fault;
-use crate::scenarios::{A_CHECK, Scenario, Staged, main_key, takes};
-use crate::{Violation, first_failure};
+use crate::scenarios::{A_CHECK, Scenario, main_key, takes};
+use crate::stage::{Stage, Staged};
+use crate::{Violation, World, first_failure};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    pub runs: usize,
+    /// The runs that never joined another, and so went on to the end.
+    pub distinct: usize,
+}
+
+/// Gives the first violation, if there is one, with its trace.
+pub fn check(scenario: &Scenario, faults: &[Fault]) -> Result<Counts, String> {
+    let clean = CleanRun::record(scenario, false).map_err(|_| explain(scenario, None))?;
+    let visited = Mutex::new(clean.lulls.iter().map(|lull| lull.fingerprint).collect::<HashSet<_>>());
+    let counts = Mutex::new(Counts { runs: 1, distinct: 1 });
+    let points = (0..clean.calls()).flat_map(|call| faults.iter().map(move |fault| (call, *fault)));
+    let failure = first_failure(points, |point| {
+        let is_new = |fingerprint| visited.lock().unwrap().insert(fingerprint);
+        let is_distinct = clean.recover(&mut clean.before(point), is_new)?;
+        let counts = &mut *counts.lock().unwrap();
+        counts.runs += 1;
+        counts.distinct += usize::from(is_distinct);
+        Ok(())
+    });
+    match failure {
+        Some((point, _)) => Err(explain(scenario, Some(point))),
+        None => Ok(counts.into_inner().unwrap()),
+    }
+}
+
+/// The number of a call, and what befalls it.
+type Point = (usize, Fault);
+
+/// Runs again what failed, with a trace.
+fn explain(scenario: &Scenario, point: Option<Point>) -> String {
+    let failure = match (CleanRun::record(scenario, true), point) {
+        (Err(failure), _) => Some(failure),
+        (Ok(clean), Some(point)) => {
+            let mut staged = clean.before(point);
+            clean.recover(&mut staged, |_| true).err().map(|violation| staged.traced(&violation))
+        }
+        (Ok(_), None) => None,
+    };
+    let (sample, name) = (scenario.sample.name(), &scenario.name);
+    format!(
+        "{}\n({sample} / {name}, fault {point:?})\nreplay: cargo run --bin simulate -- crash-points {sample} '{name}'",
+        failure.as_deref().unwrap_or("the failure did not repeat")
+    )
+}
+
+/// A moment at which no function is running, so that the world holds all there is to know.
+struct Lull {
+    world: Mutex<World>,
+    calls_made: usize,
+    fingerprint: u64,
+}
+
+impl Lull {
+    fn of(world: &World) -> Self {
+        Self {
+            world: Mutex::new(world.fork()),
+            calls_made: world.calls.len(),
+            fingerprint: world.fingerprint(),
+        }
+    }
+}
+
+struct CleanRun<'a> {
+    scenario: &'a Scenario,
+    stage: Stage,
+    lulls: Vec<Lull>,
+    outcome: Outcome,
+}
+
+impl<'a> CleanRun<'a> {
+    fn record(scenario: &'a Scenario, is_traced: bool) -> Result<Self, Violation> {
+        let stage = Stage::set(scenario, is_traced)?;
+        let mut staged = stage.begin();
+        let mut lulls = vec![Lull::of(&staged.simulation.world())];
+        let mut play = || {
+            while staged.is_under_way()? {
+                // A run that starts from this lull finds every cache empty, so this one must too.
+                staged.simulation.start_cold();
+                staged.simulation.run_to_lull()?;
+                lulls.push(Lull::of(&staged.simulation.world()));
+            }
+            Outcome::of(&mut staged)
+        };
+        let outcome = play().map_err(|violation| staged.traced(&violation))?;
+        let clean = Self { scenario, stage, lulls, outcome };
+        clean.confirm_copies()?;
+        Ok(clean)
+    }
+
+    /// A copy of each lull, left undisturbed, must come to the next.
+    fn confirm_copies(&self) -> Result<(), Violation> {
+        for (lull, next) in self.lulls.iter().zip(&self.lulls[1..]) {
+            let mut staged = self.resume(lull);
+            staged.simulation.run_to_lull()?;
+            if staged.simulation.world().fingerprint() != next.fingerprint {
+                return Err(staged.traced("a copy of the clean run went another way"));
+            }
+        }
+        Ok(())
+    }
+
+    fn calls(&self) -> usize {
+        self.lulls.last().map_or(0, |lull| lull.calls_made)
+    }
+
+    fn resume(&self, lull: &Lull) -> Staged {
+        let mut staged = self.stage.begin();
+        let later = lull.world.lock().unwrap().fork();
+        staged.simulation.skip_to(later);
+        staged
+    }
+
+    fn before(&self, point: Point) -> Staged {
+        let staged = self.resume(self.lulls.iter().rfind(|lull| lull.calls_made <= point.0).unwrap());
+        staged.simulation.world().faults.at_call = Some(point);
+        staged
+    }
+
+    /// Runs through the fault and on, for as long as the states are new. Says whether that was to the end.
+    fn recover(&self, staged: &mut Staged, is_new: impl Fn(u64) -> bool) -> Result<bool, Violation> {
+        loop {
+            staged.simulation.run_to_lull()?;
+            if staged.simulation.world().faults_injected != 1 {
+                return Err("the run did not reach its crash point".to_owned());
+            }
+            if !is_new(staged.simulation.world().fingerprint()) {
+                return Ok(false);
+            }
+            if !staged.is_under_way()? {
+                break;
+            }
+        }
+        Outcome::of(staged)?.compare(&self.outcome, self.scenario).map(|()| true)
+    }
+}
 
 /// What a run leaves in the table.
 #[derive(Debug, PartialEq)]
@@ -17,94 +160,54 @@ struct EndState {
     subscriptions: usize,
 }
 
-struct Run {
-    /// How many calls the play itself made.
-    calls: usize,
-    /// What it leaves in the cloud, without the ids and times in which two runs may differ.
+struct Outcome {
+    /// What is left in the cloud, without the ids and times in which two runs may differ.
     resources: Vec<String>,
     end: EndState,
     writes: BTreeMap<String, usize>,
 }
 
-/// Tries every `stride`th pair of call and fault. Gives the number of runs, or the first violation
-/// with its trace.
-pub fn check(scenario: &Scenario, faults: &[Fault], stride: usize) -> Result<usize, String> {
-    let stage = scenario.stage(false)?.freeze();
-    let clean = run(&mut stage.copy(), None).map_err(|_| replay(scenario, None, None))?;
-    let points: Vec<_> = (0..clean.calls)
-        .flat_map(|call| faults.iter().map(move |fault| (call, *fault)))
-        .step_by(stride)
-        .collect();
-    let failure = first_failure(points.iter().copied(), |point| {
-        compare(scenario, &clean, &run(&mut stage.copy(), Some(point))?)
-    });
-    match failure {
-        Some((point, _)) => Err(replay(scenario, Some(point), Some(&clean))),
-        None => Ok(1 + points.len()),
-    }
-}
+impl Outcome {
+    /// Lets a routine check come round first, since that must change nothing.
+    fn of(staged: &mut Staged) -> Result<Self, Violation> {
+        staged.simulation.run_for(A_CHECK)?;
+        staged.simulation.settle()?;
+        staged.judge()?;
 
-fn replay(scenario: &Scenario, point: Option<(usize, Fault)>, clean: Option<&Run>) -> String {
-    let mut staged = match scenario.stage(true) {
-        Ok(staged) => staged.freeze().copy(),
-        Err(violation) => return violation,
-    };
-    let outcome =
-        run(&mut staged, point).and_then(|run| clean.map_or(Ok(()), |clean| compare(scenario, clean, &run)));
-    let violation = outcome.err().unwrap_or_else(|| "the failure did not repeat".to_owned());
-    let (sample, name) = (scenario.sample.name(), &scenario.name);
-    format!(
-        "{}\n\n{sample} / {name}, fault {point:?}: {violation}\nreplay: cargo run --bin simulate -- crash-points {sample} '{name}'",
-        staged.simulation.trace()
-    )
-}
-
-fn run(staged: &mut Staged, point: Option<(usize, Fault)>) -> Result<Run, Violation> {
-    let first_call = staged.simulation.world().calls.len();
-    staged.simulation.world().faults.at_call = point.map(|(call, fault)| (first_call + call, fault));
-    staged.play()?;
-    let calls = staged.simulation.world().calls.len() - first_call;
-    staged.simulation.run_for(A_CHECK)?;
-    staged.simulation.settle()?;
-    staged.judge()?;
-
-    let health = staged.simulation.record(&main_key()).status.health;
-    let world = staged.simulation.world();
-    if point.is_some() && world.faults_injected != 1 {
-        return Err("the run did not reach its crash point".to_owned());
+        let health = staged.simulation.record(&main_key()).status.health;
+        let world = staged.simulation.world();
+        let describe = |live: trueup_models::LiveResource| {
+            let owner = live.tags.get(tags::RESOURCE);
+            format!("{} {owner:?} {:?} {}", live.what, tags::declarable(&live.tags), live.shape)
+        };
+        let mut resources: Vec<_> = world.models.live().into_iter().map(describe).collect();
+        resources.sort();
+        let mut writes = BTreeMap::new();
+        for call in world.calls.iter().filter(|call| call.wrote) {
+            *writes.entry(call.name.clone()).or_default() += 1;
+        }
+        let (claims, subscriptions) = (world.table.claims.len(), world.table.subscriptions.len());
+        Ok(Self { resources, end: EndState { health, claims, subscriptions }, writes })
     }
-    let describe = |live: trueup_models::LiveResource| {
-        let owner = live.tags.get(tags::RESOURCE);
-        format!("{} {owner:?} {:?} {}", live.what, tags::declarable(&live.tags), live.shape)
-    };
-    let mut resources: Vec<_> = world.models.live().into_iter().map(describe).collect();
-    resources.sort();
-    let mut writes = BTreeMap::new();
-    for call in world.calls[first_call..].iter().filter(|call| call.wrote) {
-        *writes.entry(call.name.clone()).or_default() += 1;
-    }
-    let end =
-        EndState { health, claims: world.table.claims.len(), subscriptions: world.table.subscriptions.len() };
-    Ok(Run { calls, resources, end, writes })
-}
 
-fn compare(scenario: &Scenario, clean: &Run, faulty: &Run) -> Result<(), Violation> {
-    // A type that owns nothing undoes nothing, so how far a cancelled deploy got stays visible.
-    let may_differ = scenario.is_a_race() && !takes(scenario.sample, "OnDelete");
-    let is_alike = (may_differ || faulty.resources == clean.resources) && faulty.end == clean.end;
-    if !is_alike {
-        return Err(format!(
-            "the end state differs\n  clean: {:?}\n  here:  {:?}",
-            (&clean.end, &clean.resources),
-            (&faulty.end, &faulty.resources)
-        ));
-    }
-    let needed = |action| clean.writes.get(action).copied().unwrap_or(0);
-    match faulty.writes.iter().find(|(action, count)| **count > needed(*action)) {
-        Some((action, count)) if !scenario.is_a_race() => Err(format!(
-            "needless write: {action} {count} times, against {} in the clean run",
-            needed(action)
-        )),
-        _ => Ok(()),
+    fn compare(&self, clean: &Self, scenario: &Scenario) -> Result<(), Violation> {
+        // A type that owns nothing undoes nothing, so how far a cancelled deploy got stays visible.
+        let may_differ = scenario.is_a_race() && !takes(scenario.sample, "OnDelete");
+        let is_alike = (may_differ || self.resources == clean.resources) && self.end == clean.end;
+        if !is_alike {
+            return Err(format!(
+                "the end state differs\n  clean: {:?}\n  here:  {:?}",
+                (&clean.end, &clean.resources),
+                (&self.end, &self.resources)
+            ));
+        }
+        let needed = |action| clean.writes.get(action).copied().unwrap_or(0);
+        match self.writes.iter().find(|(action, count)| **count > needed(*action)) {
+            Some((action, count)) if !scenario.is_a_race() => Err(format!(
+                "needless write: {action} {count} times, against {} in the clean run",
+                needed(action)
+            )),
+            _ => Ok(()),
+        }
     }
 }

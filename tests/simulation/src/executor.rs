@@ -109,6 +109,17 @@ impl Executor {
         true
     }
 
+    /// Runs the tasks that there are, and nothing else, up to a time.
+    pub fn run_until(&mut self, end: Timestamp) {
+        loop {
+            while self.poll_one() {}
+            if self.time.now() >= end {
+                return;
+            }
+            self.advance(end);
+        }
+    }
+
     /// Moves the clock to the next timer, but not past `limit`.
     pub fn advance(&mut self, limit: Timestamp) {
         let mut timers = self.time.lock();

@@ -7,6 +7,7 @@ use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_smithy_async::rt::sleep::{AsyncSleep, Sleep};
 use aws_smithy_async::time::TimeSource;
+use aws_smithy_runtime::client::identity::IdentityCache;
 use aws_smithy_runtime_api::client::behavior_version::BehaviorVersion;
 use aws_smithy_runtime_api::client::http::{
     HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
@@ -19,9 +20,9 @@ use aws_types::SdkConfig;
 use aws_types::region::Region;
 use jiff::SignedDuration;
 use trueup_contract::text::shorten;
-use trueup_models::{REGION, Request, Response};
+use trueup_models::{Call, REGION, Request, Response};
 
-use crate::world::{Mishap, Outside, World};
+use crate::world::{Mishap, Outside, World, hash};
 
 pub(crate) fn sdk_config(outside: &Outside) -> SdkConfig {
     let connector = SharedHttpConnector::new(outside.clone());
@@ -33,6 +34,7 @@ pub(crate) fn sdk_config(outside: &Outside) -> SdkConfig {
             "simulated",
             None,
         )))
+        .identity_cache(IdentityCache::no_cache())
         .http_client(http_client_fn(move |_, _| connector.clone()))
         .sleep_impl(outside.clone())
         .time_source(outside.clone())
@@ -65,31 +67,33 @@ impl HttpConnector for Outside {
             request.try_into_http1x().unwrap().map(|body| body.bytes().unwrap_or_default().to_vec());
         HttpConnectorFuture::new(async move {
             let call = outside.world().models.serving(&request).classify(&request);
-            let response =
-                match Outside::call(&outside, &call.action, call.writes, |world| world.serve(&request)).await
-                {
-                    Ok(response) => response,
-                    Err(Mishap::Throttled) => outside.world().models.serving(&request).throttle(&request),
-                    Err(mishap) => {
-                        if mishap == Mishap::LateEffect {
-                            let world = &mut *outside.world();
-                            let lands_at = world.now() + SignedDuration::from_secs(world.rng.i64(5..=600));
-                            world.oracle.expects_twins = true;
-                            world.late_calls.push((lands_at, request));
-                        }
-                        return Err(ConnectorError::io("the connection was reset".into()));
+            let response = match Outside::call(&outside, &call.action, call.writes, |world| {
+                world.serve(&call, &request)
+            })
+            .await
+            {
+                Ok(response) => response,
+                Err(Mishap::Throttled) => outside.world().models.serving(&request).throttle(&request),
+                Err(mishap) => {
+                    if mishap == Mishap::LateEffect {
+                        let world = &mut *outside.world();
+                        let lands_at = world.now() + SignedDuration::from_secs(world.rng.i64(5..=600));
+                        world.oracle.expects_twins = true;
+                        world.late_calls.push((lands_at, call, request));
                     }
-                };
+                    return Err(ConnectorError::io("the connection was reset".into()));
+                }
+            };
             Ok(HttpResponse::try_from(response.map(SdkBody::from)).unwrap())
         })
     }
 }
 
 impl World {
-    fn serve(&mut self, request: &Request) -> Response {
-        let response = self.take_effect(request);
+    fn serve(&mut self, call: &Call, request: &Request) -> Response {
+        let response = self.take_effect(call, request);
         let model = self.models.serving(request);
-        let wrote = response.status().is_success() && model.classify(request).writes;
+        let wrote = response.status().is_success() && call.writes;
         let over_quota = !response.status().is_success() && model.throttle(request).body() == response.body();
         if let Some(call) = self.calls.last_mut() {
             (call.wrote, call.over_quota) = (wrote, over_quota);
@@ -98,9 +102,15 @@ impl World {
     }
 
     /// Hands a request of trueup's to its model, with the oracle watching what it makes and destroys.
-    pub(crate) fn take_effect(&mut self, request: &Request) -> Response {
+    pub(crate) fn take_effect(&mut self, call: &Call, request: &Request) -> Response {
         let now = self.now();
-        let call = self.models.serving(request).classify(request);
+
+        if call.writes {
+            // Sorted, since the SDK writes a map's entries in no fixed order.
+            let mut body = request.body().clone();
+            body.sort_unstable();
+            self.digest_of_writes = hash((self.digest_of_writes, now, &call.action, request.uri(), body));
+        }
         let before = (call.writes && self.oracle.watches(&call.action)).then(|| self.models.live());
         let response = self.models.serving(request).handle(request, now);
         self.note(|| {

@@ -4,10 +4,10 @@ use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::rc::Rc;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::Poll;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use trueup_contract::Bounds;
 use trueup_drivers::{AzureEndpoints, Cloud};
 use trueup_engine::cloudformation::AnswerPolicy;
@@ -19,14 +19,30 @@ use trueup_models::REGION;
 use crate::INSTALLATION;
 use crate::executor::Task;
 use crate::http::sdk_config;
-use crate::world::{Delivery, Outside};
+use crate::mail::{Delivery, Message};
+use crate::world::Outside;
 
 // These follow template.yaml.
 const FUNCTION_TIMEOUT: SignedDuration = SignedDuration::from_secs(60);
 const DRIFT_TIMEOUT: SignedDuration = SignedDuration::from_secs(120);
-const VISIBILITY_TIMEOUT: SignedDuration = SignedDuration::from_secs(360);
-const MAX_RECEIVES: usize = 5;
-const ASYNC_RETRY_MINUTES: [i64; 3] = [1, 2, 0];
+const QUEUE_RETRIES: [SignedDuration; 4] = [SignedDuration::from_secs(360); 4];
+const ASYNC_RETRIES: [SignedDuration; 2] = [SignedDuration::from_mins(1), SignedDuration::from_mins(2)];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Function {
+    CustomResource,
+    Reconcile,
+    Drift,
+    Scale,
+}
+
+/// An invocation that has ended, in whatever way.
+#[derive(Clone, Copy, Debug)]
+pub struct InvocationRecord {
+    pub function: Function,
+    pub began: Timestamp,
+    pub took: SignedDuration,
+}
 
 pub(crate) struct Functions {
     outside: Outside,
@@ -34,22 +50,23 @@ pub(crate) struct Functions {
     pub reconciler: Reconciler,
     dispatcher: Dispatcher,
     ticker: Ticker,
-    invocations: Cell<u64>,
-    /// Requests and events that Lambda has yet to get through.
-    pub unfinished: Cell<usize>,
+    running: Cell<usize>,
+    /// Those of the running invocations that are taking in a request or an event.
+    taking_input: Cell<usize>,
 }
 
 impl Functions {
-    pub fn new(outside: &Outside, seed: u64, verifies_requests: bool) -> Self {
+    pub fn new(outside: &Outside) -> Rc<Self> {
         let (ports, bounds) = (outside.ports(), Bounds::unlimited());
-        let rng = Mutex::new(fastrand::Rng::with_seed(seed));
+        let source = outside.clone();
         let entropy = Arc::new(move |buffer: &mut [u8]| {
-            rng.lock().unwrap().fill(buffer);
+            source.world().rng.fill(buffer);
             Ok(())
         });
         let cloud = Cloud::new(&sdk_config(outside), AzureEndpoints::default(), bounds.clone(), entropy);
         let (installation, answer_policy) = (INSTALLATION.to_owned(), AnswerPolicy::new(REGION, None));
-        Self {
+        let verifies_requests = outside.world().verifies_requests;
+        Rc::new(Self {
             outside: outside.clone(),
             intake: Intake {
                 ports: ports.clone(),
@@ -70,88 +87,95 @@ impl Functions {
                 router: trueup_kinds::emr::route,
             },
             ticker: Ticker { ports },
-            invocations: Cell::new(0),
-            unfinished: Cell::new(0),
-        }
-    }
-
-    pub fn deliver(self: Rc<Self>, delay: SignedDuration, delivery: Delivery) -> Task {
-        Box::pin(async move {
-            self.outside.time.sleep(delay).await;
-            match &delivery {
-                Delivery::WakeUp(wake_up) => self.wake(wake_up).await,
-                Delivery::Request(request) => {
-                    if !self.invoke_with_retries(async || self.intake.handle(request).await.is_ok()).await {
-                        self.outside.world().cloudformation.excuse(request);
-                    }
-                }
-                Delivery::Event(event) => {
-                    self.invoke_with_retries(async || self.dispatcher.dispatch(event).await.is_ok()).await;
-                }
-            }
+            running: Cell::new(0),
+            taking_input: Cell::new(0),
         })
     }
 
-    /// Two of these share the schedule, since a tick that stays with a request overlaps the next.
-    pub fn every_other_minute(self: Rc<Self>, first: SignedDuration) -> Task {
+    pub fn are_idle(&self) -> bool {
+        self.running.get() == 0
+    }
+
+    pub fn are_taking_input(&self) -> bool {
+        self.taking_input.get() > 0
+    }
+
+    pub fn deliver(self: Rc<Self>, message: Message) -> Task {
+        let is_input = usize::from(matches!(message.delivery, Delivery::Request(_) | Delivery::Event(_)));
+        self.running.update(|count| count + 1);
+        self.taking_input.update(|count| count + is_input);
         Box::pin(async move {
-            self.outside.time.sleep(first).await;
-            loop {
-                let next = self.outside.time.sleep(TICK * 2);
-                self.invoke(DRIFT_TIMEOUT, self.ticker.tick()).await;
-                next.await;
+            if !self.handle(&message.delivery).await {
+                self.deliver_again(message);
             }
+            self.running.update(|count| count - 1);
+            self.taking_input.update(|count| count - is_input);
         })
     }
 
-    async fn wake(&self, wake_up: &WakeUp) {
-        for _ in 0..MAX_RECEIVES {
-            self.invocations.set(self.invocations.get() + 1);
-            let id = format!("invocation-{}", self.invocations.get());
-            let invocation = Invocation { id, deadline: self.outside.time.now() + FUNCTION_TIMEOUT };
-            let (is_stale, is_broken) = {
-                let world = self.outside.world();
-                let is_stale =
-                    world.table.items.get(&wake_up.key).is_some_and(|item| item.wake > wake_up.wake);
-                (is_stale, world.faults.reconcile_is_broken)
-            };
-            let stepped = match is_broken {
-                true => None,
-                false => self.invoke(FUNCTION_TIMEOUT, self.reconciler.step(wake_up, &invocation)).await,
-            };
-            match stepped {
-                Some(Stepped::Done) if is_stale => {
-                    return self
-                        .outside
-                        .world()
-                        .violate(format!("stale wake-up: it ran a step for {}", wake_up.key));
-                }
-                Some(Stepped::Done | Stepped::Skipped) => return,
-                Some(Stepped::Interrupted(why)) => self.outside.world().judge_interruption(&why),
-                None => {}
+    async fn handle(&self, delivery: &Delivery) -> bool {
+        match delivery {
+            Delivery::WakeUp(wake_up) => self.wake(wake_up).await,
+            Delivery::Request(request) => {
+                matches!(
+                    self.invoke(Function::CustomResource, self.intake.handle(request)).await,
+                    Some(Ok(_))
+                )
             }
-            self.outside.time.sleep(VISIBILITY_TIMEOUT).await;
+            Delivery::Event(event) => {
+                matches!(self.invoke(Function::Scale, self.dispatcher.dispatch(event)).await, Some(Ok(_)))
+            }
+            Delivery::Tick => {
+                let next_at = self.outside.time.now() + TICK;
+                self.outside.world().mail.post(next_at, Delivery::Tick);
+                matches!(self.invoke(Function::Drift, self.ticker.tick()).await, Some(Ok(_)))
+            }
         }
     }
 
-    async fn invoke_with_retries(&self, handle: impl AsyncFn() -> bool) -> bool {
-        self.unfinished.set(self.unfinished.get() + 1);
-        let mut is_handled = false;
-        for minutes in ASYNC_RETRY_MINUTES {
-            is_handled = self.invoke(FUNCTION_TIMEOUT, handle()).await == Some(true);
-            if is_handled {
-                break;
-            }
-            self.outside.time.sleep(SignedDuration::from_mins(minutes)).await;
+    fn deliver_again(&self, Message { delivery, failures }: Message) {
+        let pauses: &[_] = match delivery {
+            Delivery::WakeUp(_) => &QUEUE_RETRIES,
+            Delivery::Request(_) | Delivery::Event(_) => &ASYNC_RETRIES,
+            Delivery::Tick => &[],
+        };
+        let world = &mut *self.outside.world();
+        match (pauses.get(failures), &delivery) {
+            (Some(pause), _) => world.post(*pause, Message { delivery, failures: failures + 1 }),
+            (None, Delivery::Request(request)) => world.cloudformation.excuse(request),
+            (None, _) => {}
         }
-        self.unfinished.set(self.unfinished.get() - 1);
-        is_handled
+    }
+
+    async fn wake(&self, wake_up: &WakeUp) -> bool {
+        let (invocation, is_stale) = {
+            let world = &mut *self.outside.world();
+            if world.faults.reconcile_is_broken {
+                return false;
+            }
+            world.steps_begun += 1;
+            let id = format!("invocation-{}", world.steps_begun);
+            let is_stale = world.table.items.get(&wake_up.key).is_some_and(|item| item.wake > wake_up.wake);
+            (Invocation { id, deadline: world.now() + FUNCTION_TIMEOUT }, is_stale)
+        };
+        let stepped = self.invoke(Function::Reconcile, self.reconciler.step(wake_up, &invocation)).await;
+        let world = &mut *self.outside.world();
+        match &stepped {
+            Some(Stepped::Done) if is_stale => {
+                world.violate(format!("stale wake-up: it ran a step for {}", wake_up.key));
+            }
+            Some(Stepped::Interrupted(why)) => world.judge_interruption(why),
+            _ => {}
+        }
+        matches!(stepped, Some(Stepped::Done | Stepped::Skipped))
     }
 
     /// A crash drops the invocation where it stands, with all that it had in flight.
-    async fn invoke<T>(&self, timeout: SignedDuration, work: impl Future<Output = T>) -> Option<T> {
-        let (mut work, mut timeout) = (pin!(work), pin!(self.outside.time.sleep(timeout)));
-        poll_fn(|context| {
+    async fn invoke<T>(&self, function: Function, work: impl Future<Output = T>) -> Option<T> {
+        let time = &self.outside.time;
+        let timeout = if function == Function::Drift { DRIFT_TIMEOUT } else { FUNCTION_TIMEOUT };
+        let (began, mut work, mut timeout) = (time.now(), pin!(work), pin!(time.sleep(timeout)));
+        let result = poll_fn(|context| {
             if timeout.as_mut().poll(context).is_ready() {
                 return Poll::Ready(None);
             }
@@ -161,6 +185,9 @@ impl Functions {
                 false => polled.map(Some),
             }
         })
-        .await
+        .await;
+        let took = time.now().duration_since(began);
+        self.outside.world().invocations.push(InvocationRecord { function, began, took });
+        result
     }
 }

@@ -11,6 +11,7 @@ mod executor;
 pub mod faults;
 mod http;
 mod lambda;
+mod mail;
 pub mod models;
 mod oracle;
 mod parallel;
@@ -18,13 +19,17 @@ mod ports;
 pub mod samples;
 pub mod scenarios;
 mod simulation;
+mod stage;
 pub mod store_contract;
 pub mod storm;
+mod timing;
 mod world;
 
+pub use lambda::{Function, InvocationRecord};
 pub use parallel::first_failure;
 pub use ports::simulated_table;
 pub use simulation::{INSTALLATION, Setup, Simulation};
+pub use timing::Timing;
 pub use world::{CallRecord, World};
 
 /// A broken promise, in words.

@@ -121,9 +121,9 @@ fn every_crash_point(
     let mut total = 0;
     for scenario in all.filter(|scenario| only.is_none_or(|name| scenario.name == name)) {
         let started = Instant::now();
-        let runs = crash_points::check(&scenario, faults, 1)?;
+        let crash_points::Counts { runs, distinct } = crash_points::check(&scenario, faults)?;
         println!(
-            "{:20} {:44} {runs:6} runs {:6.1?}",
+            "{:20} {:44} {runs:6} runs {distinct:5} to the end {:6.1?}",
             scenario.sample.name(),
             scenario.name,
             started.elapsed()

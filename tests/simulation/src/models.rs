@@ -40,7 +40,7 @@ impl Models {
         &mut *found.unwrap_or_else(|| panic!("the sample mounts no model for {label}")).1
     }
 
-    pub(crate) fn next_change(&self) -> Option<Timestamp> {
+    pub fn next_change(&self) -> Option<Timestamp> {
         self.0.iter().filter_map(|(_, model)| model.next_change()).min()
     }
 

@@ -17,17 +17,18 @@ use trueup_models::{Conditions, Pace};
 use crate::cloudformation::{Operator, Sibling, Template};
 use crate::executor::{Executor, Time};
 use crate::lambda::Functions;
+use crate::mail::Delivery;
 use crate::models::Models;
 use crate::oracle::Oracle;
 use crate::samples::{Declarations, Sample};
-use crate::world::{Delivery, Outside};
-use crate::{Violation, World};
+use crate::world::Outside;
+use crate::{Timing, Violation, World};
 
 pub const INSTALLATION: &str = "trueup";
 
 const START: &str = "2027-01-04T00:30:00Z";
 /// Longer than three rollbacks that each run into CloudFormation's timeout.
-const LONGEST_SETTLING: SignedDuration = SignedDuration::from_hours(8);
+pub(crate) const LONGEST_SETTLING: SignedDuration = SignedDuration::from_hours(8);
 
 #[derive(Clone, Copy)]
 pub struct Setup {
@@ -52,7 +53,6 @@ pub struct Simulation {
     outside: Outside,
     functions: Rc<Functions>,
     executor: Executor,
-    events_sent: usize,
 }
 
 impl Simulation {
@@ -62,21 +62,48 @@ impl Simulation {
         let mut oracle = Oracle::default();
         oracle.sample = Some(sample);
         let mut world = World::new(seed, time, Models(sample.models(setup.conditions)), oracle);
-        world.latency_millis = 10;
+        world.timing = Timing::Random { longest_millis: 20 };
+        world.verifies_requests = setup.verifies_requests;
         world.trace = setup.is_traced.then(Vec::new);
-        Self::around(sample, world, setup.verifies_requests)
+        let first_tick = world.now() + SignedDuration::from_secs(world.rng.i64(0..60));
+        world.mail.post(first_tick, Delivery::Tick);
+        Self::around(sample, world)
     }
 
-    pub(crate) fn around(sample: &'static dyn Sample, mut world: World, verifies_requests: bool) -> Self {
-        let (time, seed) = (world.time.clone(), world.rng.u64(..));
-        let first_tick = SignedDuration::from_secs(world.rng.i64(0..60));
+    pub(crate) fn around(sample: &'static dyn Sample, world: World) -> Self {
         let outside = Outside::new(world);
-        let functions = Rc::new(Functions::new(&outside, seed, verifies_requests));
-        let mut executor = Executor::new(time);
-        for first in [first_tick, first_tick + TICK] {
-            executor.spawn(functions.clone().every_other_minute(first));
+        Self {
+            sample,
+            functions: Functions::new(&outside),
+            executor: Executor::new(outside.time.clone()),
+            outside,
         }
-        Self { sample, outside, functions, executor, events_sent: 0 }
+    }
+
+    /// Replaces the functions' processes, between invocations.
+    pub(crate) fn start_cold(&mut self) {
+        self.functions = Functions::new(&self.outside);
+    }
+
+    /// Jumps to a lull of another run that began as this one has.
+    ///
+    /// CloudFormation's work is a coroutine, which cannot be copied. It gets there by running alone,
+    /// and being given that run's answers at their times.
+    pub(crate) fn skip_to(&mut self, later: World) {
+        let requests = later.cloudformation.requests.iter().enumerate();
+
+        let mut answers: Vec<_> =
+            requests.filter_map(|(number, sent)| Some((number, sent.answer.as_ref()?))).collect();
+        answers.retain(|(_, (at, _))| *at > self.now());
+        answers.sort_by_key(|(_, (at, _))| *at);
+        for (number, (at, answer)) in answers {
+            self.executor.run_until(*at);
+            self.world().cloudformation.requests[number].receive(*at, answer);
+        }
+        self.executor.run_until(later.now());
+        let world = &mut *self.world();
+        let cloudformation = std::mem::take(&mut world.cloudformation);
+        *world = World { time: world.time.clone(), cloudformation, ..later };
     }
 
     pub fn world(&self) -> MutexGuard<'_, World> {
@@ -119,13 +146,19 @@ impl Simulation {
         let is_new = !self.world().cloudformation.stacks.contains_key(stack);
         let operator = Operator { outside: self.outside.clone(), stack: stack.to_owned() };
         operator.set_status(if is_new { "CREATE_IN_PROGRESS" } else { "UPDATE_IN_PROGRESS" });
-        self.executor.spawn(Box::pin(operator.deploy(template, sibling, is_new)));
+        self.begin(operator.deploy(template, sibling, is_new));
     }
 
     pub fn delete(&mut self, stack: &str) {
         let operator = Operator { outside: self.outside.clone(), stack: stack.to_owned() };
         operator.set_status("DELETE_IN_PROGRESS");
-        self.executor.spawn(Box::pin(operator.delete()));
+        self.begin(operator.delete());
+    }
+
+    /// Runs CloudFormation's work as far as its first requests.
+    fn begin(&mut self, operation: impl Future<Output = ()> + 'static) {
+        self.executor.spawn(Box::pin(operation));
+        self.executor.run_until(self.now());
     }
 
     /// Sends a `Scale Request`.
@@ -136,16 +169,16 @@ impl Simulation {
 
     /// Delivers a request that CloudFormation has sent before, or one that it never would.
     pub fn deliver_request(&mut self, event: Value) {
-        self.world().outgoing.push((SignedDuration::ZERO, Delivery::Request(event)));
+        self.world().post(SignedDuration::ZERO, Delivery::Request(event));
     }
 
     /// Wakes a resource so many times at once, with its current wake number.
     pub fn wake(&mut self, key: &ResourceKey, times: usize) {
         let world = &mut *self.world();
         let Some(wake) = world.table.items.get(key).map(|item| item.wake) else { return };
-        world
-            .outgoing
-            .extend((0..times).map(|_| (SignedDuration::ZERO, Delivery::WakeUp(WakeUp::now(key, wake)))));
+        for _ in 0..times {
+            world.mail.post(world.now(), Delivery::WakeUp(WakeUp::now(key, wake)));
+        }
     }
 
     /// Runs an operator's command to its end. It may fail, as the real one may.
@@ -190,25 +223,23 @@ impl Simulation {
     /// Stops at the first broken promise.
     pub fn run_for(&mut self, duration: SignedDuration) -> Result<(), Violation> {
         let end = self.now() + duration;
-        loop {
-            self.dispatch();
-            if self.executor.poll_one() {
-                continue;
-            }
-            if let Some(violation) = self.world().violations.first() {
-                return Err(violation.clone());
-            }
-            if self.now() >= end {
-                return Ok(());
-            }
-            let next_change = {
-                let world = self.world();
-                world.late_calls.iter().map(|(at, _)| *at).chain(world.models.next_change()).min()
-            };
-            let soonest = self.now() + SignedDuration::from_millis(1);
-            self.executor.advance(next_change.map_or(end, |at| at.max(soonest).min(end)));
-            self.let_the_cloud_move();
+        self.run_what_is_ready()?;
+        while self.now() < end {
+            self.advance(end);
+            self.run_what_is_ready()?;
         }
+        Ok(())
+    }
+
+    /// Runs until some function has been invoked, and none is running.
+    pub(crate) fn run_to_lull(&mut self) -> Result<(), Violation> {
+        let invoked = self.world().invocations.len();
+        self.run_what_is_ready()?;
+        while self.world().invocations.len() == invoked || !self.functions.are_idle() {
+            self.advance(Timestamp::MAX);
+            self.run_what_is_ready()?;
+        }
+        Ok(())
     }
 
     /// Runs until no stack is busy and trueup has no work under way.
@@ -225,10 +256,11 @@ impl Simulation {
         }
     }
 
-    fn unsettled(&self) -> Option<String> {
+    pub(crate) fn unsettled(&self) -> Option<String> {
         let world = self.world();
         if !world.cloudformation.is_idle()
-            || self.functions.unfinished.get() > 0
+            || self.functions.are_taking_input()
+            || world.mail.holds_input()
             || !world.late_calls.is_empty()
         {
             return Some("a stack or a delivery is still under way".to_owned());
@@ -248,20 +280,38 @@ impl Simulation {
         })
     }
 
-    fn dispatch(&mut self) {
-        let outgoing = std::mem::take(&mut self.world().outgoing);
-        for (delay, delivery) in outgoing {
-            self.executor.spawn(self.functions.clone().deliver(delay, delivery));
+    fn run_what_is_ready(&mut self) -> Result<(), Violation> {
+        loop {
+            while self.executor.poll_one() {}
+            let now = self.now();
+            let Some(message) = self.world().mail.take_arrived(now) else { break };
+            self.executor.spawn(self.functions.clone().deliver(message));
         }
+        self.world().violations.first().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Moves the clock to the next thing that happens, but not past `limit`.
+    fn advance(&mut self, limit: Timestamp) {
+        let next_at = {
+            let world = self.world();
+            let late_calls = world.late_calls.iter().map(|(at, ..)| *at);
+            let mail = world.mail.waiting().next().map(|(at, _)| at);
+            late_calls.chain(mail).chain(world.models.next_change()).min()
+        };
+        let soonest = self.now() + SignedDuration::from_millis(1);
+        self.executor.advance(next_at.map_or(limit, |at| at.max(soonest).min(limit)));
+        self.let_the_cloud_move();
     }
 
     fn let_the_cloud_move(&mut self) {
         let now = self.now();
         let events = {
             let world = &mut *self.world();
-            for (_, request) in world.late_calls.extract_if(.., |(at, _)| *at <= now).collect::<Vec<_>>() {
+            for (_, call, request) in
+                world.late_calls.extract_if(.., |(at, ..)| *at <= now).collect::<Vec<_>>()
+            {
                 world.note(|| "a call that timed out takes effect".to_owned());
-                world.take_effect(&request);
+                world.take_effect(&call, &request);
             }
             world.models.advance(now)
         };
@@ -276,14 +326,15 @@ impl Simulation {
     }
 
     fn send_event(&mut self, source: &str, detail_type: &str, detail: Value) {
-        self.events_sent += 1;
+        let world = &mut *self.world();
+        world.events_sent += 1;
         let event = Event {
-            id: format!("event-{}", self.events_sent),
+            id: format!("event-{}", world.events_sent),
             source: source.to_owned(),
             detail_type: detail_type.to_owned(),
-            time: Timestamp::from_second(self.now().as_second()).ok(),
+            time: Timestamp::from_second(world.now().as_second()).ok(),
             detail,
         };
-        self.world().send(SignedDuration::from_millis(200), Delivery::Event(event));
+        world.send(SignedDuration::from_millis(200), Delivery::Event(event));
     }
 }

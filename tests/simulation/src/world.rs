@@ -1,28 +1,21 @@
 //! Everything outside trueup's functions, and the one gate through which they reach it.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
-use trueup_engine::functions::Event;
-use trueup_engine::journal::Announcement;
-use trueup_engine::ports::WakeUp;
 
-use crate::Violation;
+use trueup_engine::journal::Announcement;
+
 use crate::cloudformation::CloudFormation;
 use crate::executor::Time;
 use crate::faults::{Fault, Faults};
+use crate::lambda::InvocationRecord;
+use crate::mail::{Delivery, Mail, Message};
 use crate::models::Models;
 use crate::oracle::Oracle;
 use crate::ports::Table;
-
-/// Something on its way to a function.
-#[derive(Clone, Debug)]
-pub(crate) enum Delivery {
-    Request(Value),
-    WakeUp(WakeUp),
-    Event(Event),
-}
+use crate::{Timing, Violation};
 
 /// A call from one of trueup's functions.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +29,7 @@ pub struct CallRecord {
     pub over_quota: bool,
 }
 
+#[derive(Clone)]
 pub struct World {
     pub(crate) rng: fastrand::Rng,
     pub faults: Faults,
@@ -43,19 +37,23 @@ pub struct World {
     pub table: Table,
     pub cloudformation: CloudFormation,
     pub calls: Vec<CallRecord>,
+    pub invocations: Vec<InvocationRecord>,
     pub announcements: Vec<(Timestamp, Announcement)>,
     pub faults_injected: usize,
     /// When a fault was last injected.
     pub(crate) disturbed_at: Timestamp,
     pub(crate) oracle: Oracle,
     pub(crate) violations: Vec<Violation>,
-    /// With the delay after which each arrives.
-    pub(crate) outgoing: Vec<(SignedDuration, Delivery)>,
-    pub(crate) late_calls: Vec<(Timestamp, trueup_models::Request)>,
+    pub(crate) mail: Mail,
+    pub(crate) late_calls: Vec<(Timestamp, trueup_models::Call, trueup_models::Request)>,
     /// Set to end the invocation that is being polled.
     pub(crate) is_crashing: bool,
-    /// The longest time that a call takes each way.
-    pub(crate) latency_millis: i64,
+    pub timing: Timing,
+    pub(crate) verifies_requests: bool,
+    pub(crate) steps_begun: u64,
+    pub(crate) events_sent: u64,
+    /// Of every write that has reached a model, and its time. Those decide the models' state.
+    pub(crate) digest_of_writes: u64,
     pub(crate) trace: Option<Vec<String>>,
     pub(crate) time: Time,
 }
@@ -69,30 +67,38 @@ impl World {
             table: Table::default(),
             cloudformation: CloudFormation::default(),
             calls: Vec::new(),
+            invocations: Vec::new(),
             announcements: Vec::new(),
             faults_injected: 0,
             disturbed_at: Timestamp::UNIX_EPOCH,
             oracle,
             violations: Vec::new(),
-            outgoing: Vec::new(),
+            mail: Mail::default(),
             late_calls: Vec::new(),
             is_crashing: false,
-            latency_millis: 0,
+            timing: Timing::Random { longest_millis: 0 },
+            verifies_requests: true,
+            steps_begun: 0,
+            events_sent: 0,
+            digest_of_writes: 0,
             trace: None,
             time,
         }
     }
 
-    /// A copy on a clock of its own, without the messages and invocations that are under way.
+    /// A copy on a clock of its own. It lacks the invocations that are under way, if any are.
     pub(crate) fn fork(&self) -> Self {
-        Self {
-            rng: self.rng.clone(),
-            table: self.table.clone(),
-            cloudformation: self.cloudformation.clone(),
-            latency_millis: self.latency_millis,
-            trace: self.trace.clone(),
-            ..Self::new(0, Time::starting(self.now()), self.models.clone(), self.oracle.clone())
-        }
+        Self { time: Time::starting(self.now()), ..self.clone() }
+    }
+
+    /// Between invocations, two worlds with one fingerprint have one future. It leaves out what is
+    /// only ever written, such as the history.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let mail: Vec<_> = self.mail.waiting().collect();
+        let requests = self.cloudformation.requests.iter().map(|sent| (sent.at, &sent.answer));
+        let outside = (self.now(), &self.rng, self.events_sent, self.digest_of_writes, mail);
+        let stacks = (&self.cloudformation.stacks, requests.collect::<Vec<_>>());
+        hash(format!("{:?}", (outside, stacks, self.table.contents())))
     }
 
     pub fn now(&self) -> Timestamp {
@@ -123,7 +129,6 @@ impl World {
 
     /// Sends a message that may be lost, repeated or overtaken. Says whether it is on time.
     pub(crate) fn send(&mut self, delay: SignedDuration, delivery: Delivery) -> bool {
-        let hop = SignedDuration::from_millis(self.rng.i64(0..=self.latency_millis * 2));
         let holdup = |world: &mut Self| {
             let longest = world.rng.choice([50, 3000, 90_000, 900_000]).unwrap_or(0);
             SignedDuration::from_millis(world.rng.i64(0..=longest))
@@ -131,12 +136,12 @@ impl World {
         if self.meets_message_fault() {
             let later = holdup(self);
             self.disturb(|| format!("a message is repeated after {later:#}"));
-            self.outgoing.push((delay + later, delivery.clone()));
+            self.post(delay + later, delivery.clone());
         }
         if self.meets_message_fault() {
             let later = holdup(self);
             self.disturb(|| format!("a message is held up by {later:#}"));
-            self.outgoing.push((delay + later, delivery));
+            self.post(delay + later, delivery);
             return false;
         }
         if self.meets_message_fault()
@@ -145,9 +150,19 @@ impl World {
             self.disturb(|| "a message is lost".to_owned());
             return false;
         }
-        self.outgoing.push((delay + hop, delivery));
+        self.post(delay, delivery);
         true
     }
+
+    /// Sends a message that nothing befalls.
+    pub(crate) fn post(&mut self, delay: SignedDuration, message: impl Into<Message>) {
+        let arrives_at = self.timing.arrival(self.now() + delay, &mut self.rng);
+        self.mail.post(arrives_at, message);
+    }
+}
+
+pub(crate) fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
 /// How a call ended for its caller, if not with its reply.
@@ -220,10 +235,10 @@ impl Outside {
     }
 
     async fn travel(&self) {
-        let millis = {
+        let leg = {
             let world = &mut *self.world();
-            world.rng.i64(world.latency_millis / 2..=world.latency_millis)
+            world.timing.leg(&mut world.rng)
         };
-        self.time.sleep(SignedDuration::from_millis(millis)).await;
+        self.time.sleep(leg).await;
     }
 }

@@ -1,19 +1,13 @@
 //! The suite that every kind must pass.
 
 use trueup_simulation::faults::Fault;
-use trueup_simulation::samples::Sample;
+
 use trueup_simulation::{
     crash_points, first_failure, samples, scenarios, simulated_table, store_contract, storm,
 };
 
 /// A count rather than a time, so that every machine runs the same storms.
 const STORMS_PER_SAMPLE: u64 = 120;
-
-/// A network's scenarios make hundreds of calls, and all of their crash points take `make crash-points`.
-/// An odd stride goes through the four faults in turn.
-fn stride(sample: &dyn Sample) -> usize {
-    if sample.type_name() == "Custom::Network" { 23 } else { 1 }
-}
 
 #[test]
 fn every_kind_has_a_sample() {
@@ -27,8 +21,9 @@ fn every_kind_has_a_sample() {
 fn a_fault_at_any_call_ends_as_the_clean_run_does() {
     for sample in samples::ALL {
         let check = |scenario| {
-            crash_points::check(&scenario, &Fault::AT_EVERY_CALL, stride(*sample))
+            crash_points::check(&scenario, &Fault::AT_EVERY_CALL)
                 .unwrap_or_else(|trace| panic!("{trace}"))
+                .runs
         };
         let runs: Vec<usize> = scenarios::all_for(*sample).into_iter().map(check).collect();
         assert!(runs.iter().all(|runs| *runs > 1));

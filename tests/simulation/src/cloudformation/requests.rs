@@ -8,7 +8,8 @@ use trueup_engine::ResourceKey;
 use trueup_engine::cloudformation::MAX_ANSWER_BYTES;
 
 use super::{CloudFormation, Declared};
-use crate::world::{Delivery, Outside, World};
+use crate::mail::Delivery;
+use crate::world::{Outside, World};
 
 const BUCKET: &str = "https://cloudformation-custom-resource-response-useast1.s3.amazonaws.com";
 pub(crate) const SIGNATURE: &str = "X-Amz-Signature=5ec2e7";
@@ -32,6 +33,16 @@ pub struct Sent {
 impl Clone for Sent {
     fn clone(&self) -> Self {
         Self { event: self.event.clone(), answer: self.answer.clone(), waiter: None, ..*self }
+    }
+}
+
+impl Sent {
+    /// Only the first answer counts, and that is returned.
+    pub(crate) fn receive(&mut self, at: Timestamp, answer: &Value) -> &Value {
+        if let Some(waiter) = self.waiter.take() {
+            waiter.send(answer.clone()).ok();
+        }
+        &self.answer.get_or_insert_with(|| (at, answer.clone())).1
     }
 }
 
@@ -159,7 +170,7 @@ impl World {
         let is_valid = body.len() <= MAX_ANSWER_BYTES
             && ["StackId", "RequestId", "LogicalResourceId"].into_iter().all(echoes)
             && keeps_id;
-        let first = &sent.answer.get_or_insert((now, answer.clone())).1;
+        let first = sent.receive(now, &answer);
         // A verdict that could not be saved, or did not deserve to be, binds no other delivery.
         let is_unsaved = |answer: &Value| {
             let reason = answer["Reason"].as_str().unwrap_or_default();
@@ -167,9 +178,7 @@ impl World {
         };
         let is_consistent =
             *first == answer || is_unsaved(first) || is_unsaved(&answer) || first["NoEcho"] == true;
-        if let Some(waiter) = sent.waiter.take() {
-            waiter.send(answer).ok();
-        }
+
         if !is_valid || !is_consistent {
             self.violate(format!(
                 "the answer to request-{number} is malformed, or contradicts an earlier one: {body}"

@@ -17,9 +17,10 @@ use trueup_engine::store::Store;
 pub use table::Table;
 
 use crate::executor::Time;
+use crate::mail::Delivery;
 use crate::models::Models;
 use crate::oracle::Oracle;
-use crate::world::{Delivery, Outside, World};
+use crate::world::{Outside, World};
 
 /// The simulated table alone, with no faults and no delays, for the contract that it shares with DynamoDB.
 pub fn simulated_table() -> impl Store {

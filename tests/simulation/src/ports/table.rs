@@ -1,6 +1,7 @@
 //! The table, in memory.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Debug;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -31,6 +32,12 @@ pub struct Table {
 }
 
 impl Table {
+    /// All that the engine can read back. It cannot tell one stranger's lease from another's.
+    pub(crate) fn contents(&self) -> impl Debug {
+        let leases: Vec<_> = self.leases.iter().map(|(key, lease)| (key, lease.until)).collect();
+        (&self.items, leases, &self.claims, &self.subscriptions, &self.verdicts, self.all_paused)
+    }
+
     fn post(&mut self, key: &ResourceKey, post: &Post) -> Posted {
         match self.items.get(key) {
             None if post.rescue_at.is_none() => return Posted::NoSuchResource,
