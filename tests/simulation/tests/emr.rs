@@ -64,6 +64,29 @@ fn a_clean_check_costs_two_calls_and_one_for_each_policy() {
 }
 
 #[test]
+fn a_launch_gives_a_new_instance_profile_a_minute_to_appear() {
+    for (lag, expected) in [(40, "CREATE_COMPLETE"), (100, "ROLLBACK_COMPLETE")] {
+        let mut story = Story::about("emr-groups", |_| {});
+        story.world().models.get::<Emr>().set_knows_instance_profiles(false);
+        story.start_deploy(Sibling::Succeeds);
+        story.wait(SignedDuration::from_secs(lag));
+        story.world().models.get::<Emr>().set_knows_instance_profiles(true);
+        assert_eq!(story.await_stack(STACK), expected);
+        assert!(lag < 60 || story.reason().starts_with("Invalid InstanceProfile: nodes"));
+    }
+}
+
+#[test]
+fn an_empty_configuration_value_is_read_back_as_declared() {
+    let mut story = Story::about("emr-groups", |_| {});
+    let site = json!([{"Classification": "yarn-site", "ConfigurationProperties": {"a": "", "b": "1"}}]);
+    story.declarations.base["Instances"]["InstanceGroups"][1]["Configurations"] = site;
+    story.create(json!({}));
+    story.await_check();
+    assert_eq!((story.health(), story.status().drift), (Health::Ready, Vec::new()));
+}
+
+#[test]
 fn a_schedule_is_on_time_whatever_the_drift_interval() {
     let schedule = json!({"Name": "nightly", "Start": "0 3 * * *", "Duration": "45m", "TimeZone": "Europe/Berlin", "Capacity": 20});
     let further = json!({"DriftInterval": "7d", "DriftPolicy": "Ignore"});

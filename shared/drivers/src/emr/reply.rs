@@ -306,7 +306,11 @@ fn pruned(mut value: Value) -> Value {
                 !items.is_empty()
             }
             Value::Object(members) => {
-                members.retain(|_, member| prune(member));
+                members.retain(|name, member| match (name.as_str(), member.as_object()) {
+                    // Here empty text is a value.
+                    ("ConfigurationProperties", Some(properties)) => !properties.is_empty(),
+                    _ => prune(member),
+                });
                 !members.is_empty()
             }
             Value::Bool(_) | Value::Number(_) => true,

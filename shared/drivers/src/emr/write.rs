@@ -15,6 +15,8 @@ use crate::sdk::{Called, Failure, required};
 /// How EMR says that a cluster is in the wrong state for a change. The next look
 /// shows what became of it.
 const WRONG_STATE: [&str; 2] = ["may only be modified when", "may not be modified"];
+/// How it says that it does not know an instance profile.
+const UNKNOWN_PROFILE: [&str; 2] = ["Invalid InstanceProfile", "Failed to authorize instance profile"];
 
 impl Emr {
     pub(super) async fn write(
@@ -25,9 +27,13 @@ impl Emr {
     ) -> Result<Vec<Note>, CloudError> {
         let Action { cluster_id, mut call, mut notes } = action;
         let secrets = self.resolve(&mut call).await?;
+        let passing = match call {
+            Call::Launch { awaits_profile: true, .. } => UNKNOWN_PROFILE,
+            _ => WRONG_STATE,
+        };
         let learnt = self.send(&cluster_id, call, subject, attempt).await.map_err(|error| {
             let error = match error {
-                CloudError::Refused(why) if WRONG_STATE.iter().any(|sign| why.contains(sign)) => {
+                CloudError::Refused(why) if passing.iter().any(|sign| why.contains(sign)) => {
                     CloudError::not_yet(why)
                 }
                 other => other,
@@ -43,7 +49,7 @@ impl Emr {
     /// Puts in the passwords that are kept in Secrets Manager, and gives them for blanking out.
     async fn resolve(&self, call: &mut Call) -> Result<Vec<String>, CloudError> {
         let documents: Vec<&mut Value> = match call {
-            Call::Launch(properties) => vec![properties],
+            Call::Launch { properties, .. } => vec![properties],
             Call::AddPools(_, pools) => pools.iter_mut().map(|(_, settings)| settings).collect(),
             Call::ModifyFleet(edit) => edit.settings.values_mut().collect(),
             _ => Vec::new(),
@@ -77,7 +83,7 @@ impl Emr {
         attempt: &Attempt,
     ) -> Result<Vec<Note>, CloudError> {
         match call {
-            Call::Launch(properties) => {
+            Call::Launch { properties, .. } => {
                 let tags = subject.wanted_tags().into_iter().chain([attempt.tag()]).collect();
                 let call =
                     request::launch(self.client.run_job_flow(), &properties).set_tags(Some(tag_list(tags)));

@@ -19,8 +19,12 @@ pub struct Action {
 #[derive(Clone, PartialEq)]
 #[cfg_attr(test, derive(Debug))]
 pub enum Call {
-    /// The cluster's properties, with its pools in the API's own list.
-    Launch(Value),
+    Launch {
+        /// The cluster's, with its pools in the API's own list.
+        properties: Value,
+        /// Whether an instance profile that EMR does not know may only be too new for it.
+        awaits_profile: bool,
+    },
     Terminate,
     Tag(TagEdit),
     /// Task pools: the field and the properties of each.

@@ -171,7 +171,8 @@ impl Leaves {
                 for (key, value) in properties {
                     let traits = Traits { write_only: value.is_object(), ..traits };
                     let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-                    self.put(&format!("{path}.{key}"), text, traits);
+                    self.0
+                        .insert(format!("{path}.{key}"), Leaf { is_default: text.is_empty(), text, traits });
                 }
             }
             ("EbsBlockDeviceConfigs", Value::Array(configs)) => self.walk_disks(path, configs, traits),

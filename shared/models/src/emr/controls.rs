@@ -35,6 +35,11 @@ impl Emr {
         self.next_launch_failure = Some(Reason::new(code, message));
     }
 
+    /// Without them every launch is refused, as one is that names a profile too new for EMR to see.
+    pub fn set_knows_instance_profiles(&mut self, knows: bool) {
+        self.knows_instance_profiles = knows;
+    }
+
     /// The next step to end fails.
     pub fn fail_next_step(&mut self) {
         self.world.fail_next_step = true;

@@ -17,6 +17,8 @@ const MOST_TASK_GROUPS: usize = 48;
 
 impl Emr {
     pub(super) fn run_job_flow(&mut self, input: Input) -> Reply {
+        let profile = input.text("JobFlowRole").unwrap_or_default();
+        require(self.knows_instance_profiles, &format!("Invalid InstanceProfile: {profile}."))?;
         let world = &mut self.world;
         let instances = input.required("Instances")?;
         let mut pools = pools(instances, world)?;

@@ -43,6 +43,7 @@ pub struct Emr {
     lags: fastrand::Rng,
     quotas: Quotas,
     next_launch_failure: Option<cluster::Reason>,
+    knows_instance_profiles: bool,
     /// Whether the read in hand is shown what is true, whatever the lag.
     reading_truth: bool,
 }
@@ -95,6 +96,7 @@ impl Emr {
             },
             quotas: Quotas::default(),
             next_launch_failure: None,
+            knows_instance_profiles: true,
             reading_truth: false,
         }
     }

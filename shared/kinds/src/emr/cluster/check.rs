@@ -92,6 +92,12 @@ fn check_network(spec: &Spec, pools: &[Pool<'_>], problems: &mut Problems) {
 
 fn check_managed_scaling(policy: &Value, pools: &[Pool<'_>], problems: &mut Problems) {
     let Some(limits) = policy.get("ComputeLimits") else { return };
+    if policy
+        .get("UtilizationPerformanceIndex")
+        .is_some_and(|index| ![1, 25, 50, 75, 100].contains(&count(index)))
+    {
+        problems.add("ManagedScalingPolicy.UtilizationPerformanceIndex", "must be 1, 25, 50, 75 or 100");
+    }
     let path = |name: &str| format!("ManagedScalingPolicy.ComputeLimits.{name}");
     let most = count(&limits["MaximumCapacityUnits"]);
     for name in ["MinimumCapacityUnits", "MaximumOnDemandCapacityUnits", "MaximumCoreCapacityUnits"] {
@@ -119,6 +125,17 @@ fn check_pool(spec: &Spec, pool: &Pool<'_>, problems: &mut Problems) {
         ),
         Role::Core if size == 0 => problems.add(size_path, slot::NO_CORE),
         _ => {}
+    }
+    for (index, instance_type) in items(&pool.settings["InstanceTypeConfigs"]).iter().enumerate() {
+        if ["BidPrice", "BidPriceAsPercentageOfOnDemandPrice"]
+            .iter()
+            .all(|name| !instance_type[name].is_null())
+        {
+            problems.add(
+                format!("{}.InstanceTypeConfigs[{index}].BidPrice", pool.path),
+                "cannot be given with BidPriceAsPercentageOfOnDemandPrice; remove one",
+            );
+        }
     }
     let Some(limits) = pool.scaling_policy().get("Constraints") else { return };
     let fault = if pool.role == Role::Master {

@@ -3,6 +3,7 @@
 use trueup_contract::properties::{Field, Shape, TextRule};
 
 use super::pool_fields;
+use crate::emr::pool::MAX_UNITS;
 use crate::emr::scaling::rule::{self, units};
 use crate::secrets::SecretText;
 
@@ -60,7 +61,7 @@ fn in_place() -> Vec<Field> {
             .required()
             .about("The nodes and their network."),
         rule::field(Vec::new()),
-        Field::new("AutoTerminationPolicy", Shape::Object(vec![idle_timeout]))
+        Field::new("AutoTerminationPolicy", Shape::Marker(vec![idle_timeout]))
             .about("Ends the cluster when it has been idle. It is then finished, and not relaunched."),
         Field::new("ManagedScalingPolicy", managed_scaling())
             .about("Lets EMR size the core and task nodes. trueup then leaves their counts alone."),
@@ -132,7 +133,7 @@ fn kerberos() -> Shape {
 fn managed_scaling() -> Shape {
     let limits = vec![
         Field::new("UnitType", Shape::Choice(&["InstanceFleetUnits", "Instances", "VCPU"])).required(),
-        Field::new("MinimumCapacityUnits", units()).required(),
+        Field::new("MinimumCapacityUnits", Shape::integer(1, MAX_UNITS.into())).required(),
         Field::new("MaximumCapacityUnits", units()).required(),
         Field::new("MaximumOnDemandCapacityUnits", units()),
         Field::new("MaximumCoreCapacityUnits", units()),
@@ -140,7 +141,7 @@ fn managed_scaling() -> Shape {
     Shape::Object(vec![
         Field::new("ComputeLimits", Shape::Object(limits)).required(),
         Field::new("ScalingStrategy", Shape::Choice(&["ADVANCED", "DEFAULT"])),
-        Field::new("UtilizationPerformanceIndex", Shape::integer(1, 100)),
+        Field::new("UtilizationPerformanceIndex", Shape::integer(1, 100)).about("1, 25, 50, 75 or 100."),
     ])
 }
 

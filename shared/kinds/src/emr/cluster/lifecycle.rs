@@ -1,5 +1,6 @@
 //! Plans a cluster by the stage that it is in: not launched, alive, or ended.
 
+use jiff::SignedDuration;
 use serde_json::Value;
 use trueup_contract::{Attributes, Change, Condition, Difference, Kind, Occasion, Plan, Situation, Subject};
 
@@ -10,6 +11,9 @@ use super::{EmrCluster, Ending, Fate, Memory, fixed, removal};
 use crate::emr::route::News;
 use crate::emr::scaling::{reject_all, steer};
 use crate::emr::{Action, Call, Form, LiveCluster, Need, Observed, Role, earliest};
+
+/// How long IAM may take to show EMR a new instance profile.
+const IAM_LAG: SignedDuration = SignedDuration::from_secs(60);
 
 /// A plan that gets its memory last, as that is being worked on beside it.
 pub type Draft = Plan<Memory, Action>;
@@ -64,6 +68,7 @@ pub fn recognise(subject: &Subject<'_>, memory: &mut Memory, observed: &mut Obse
     if let Some(cluster) = &observed.cluster {
         memory.id = Some(cluster.id.clone());
         memory.form = Some(cluster.form);
+        memory.launching_since = None;
     }
 }
 
@@ -92,9 +97,10 @@ fn launch(scene: &Scene<'_>, memory: &mut Memory) -> Draft {
         instances.insert(form.list_property().to_owned(), listed.collect());
     }
     memory.form = Some(form);
-    let launch =
-        Difference::new("Cluster", "absent", spec.name()).harmless(Action::new("", Call::Launch(request)));
-    draft.with_changes([launch])
+    let now = scene.subject.now;
+    let awaits_profile = now < *memory.launching_since.get_or_insert(now) + IAM_LAG;
+    let launch = Action::new("", Call::Launch { properties: request, awaits_profile });
+    draft.with_changes([Difference::new("Cluster", "absent", spec.name()).harmless(launch)])
 }
 
 fn leaving(scene: &Scene<'_>, memory: &mut Memory, cluster: &LiveCluster) -> Draft {

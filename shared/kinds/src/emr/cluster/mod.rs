@@ -34,6 +34,9 @@ pub struct EmrCluster;
 pub struct Memory {
     id: Option<String>,
     form: Option<Form>,
+    /// When the launch was first planned. Set until it has gone out.
+    #[serde(skip_serializing_if = "is_default")]
+    launching_since: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_default")]
     launched_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_default")]
@@ -138,7 +141,7 @@ impl Kind for EmrCluster {
 
     fn creation(action: &Action) -> Option<Creation> {
         let part = match action.call {
-            Call::Launch(_) => "cluster",
+            Call::Launch { .. } => "cluster",
             Call::AddPools(..) => "pools",
             _ => return None,
         };

@@ -159,8 +159,8 @@ fn disks() -> Shape {
     ])
 }
 
-fn timeout() -> Field {
-    Field::new("TimeoutDurationMinutes", Shape::integer(5, 10_080))
+fn timeout(longest: i64) -> Field {
+    Field::new("TimeoutDurationMinutes", Shape::integer(5, longest))
 }
 
 fn spot_strategy() -> Field {
@@ -189,7 +189,7 @@ fn reservations() -> Field {
 
 fn launch_specifications() -> Shape {
     let spot = vec![
-        timeout().required(),
+        timeout(1440).required(),
         Field::new("TimeoutAction", Shape::Choice(&["SWITCH_TO_ON_DEMAND", "TERMINATE_CLUSTER"])).required(),
         Field::new("BlockDurationMinutes", whole(0)),
         spot_strategy(),
@@ -204,10 +204,10 @@ fn launch_specifications() -> Shape {
 }
 
 fn resize_specifications() -> Shape {
-    let on_demand = vec![timeout(), on_demand_strategy(), reservations()];
+    let on_demand = vec![timeout(10_080), on_demand_strategy(), reservations()];
     Shape::Object(vec![
         Field::new("OnDemandResizeSpecification", Shape::Object(on_demand)),
-        Field::new("SpotResizeSpecification", Shape::Object(vec![timeout(), spot_strategy()])),
+        Field::new("SpotResizeSpecification", Shape::Object(vec![timeout(10_080), spot_strategy()])),
     ])
 }
 

@@ -9,7 +9,7 @@ use trueup_contract::{Change, Difference, Impact, READ_LAG};
 
 use crate::emr::leaves::Leaves;
 use crate::emr::scaling::slot::MINIMUM_FIELD;
-use crate::emr::{Action, Call, FleetEdit, Note, Setting, is_default};
+use crate::emr::{Action, Call, FleetEdit, Note, Setting, is_default, items};
 
 pub const MANAGED_SCALING: &str = "ManagedScalingPolicy";
 pub const AUTO_TERMINATION: &str = "AutoTerminationPolicy";
@@ -80,16 +80,24 @@ impl<'a> Entry<'a> {
             // EMR accepts false and reads back true.
             Means::Set(Setting::VisibleToAllUsers) if self.declared == false => Vec::new(),
             Means::Set(Setting::AutoTermination | Setting::ManagedScaling) => declared.unmet_by(live),
-            _ => declared.contradicted_by(live),
+            // EMR takes back a reconfiguration that fails, and with it any property that was new.
+            Means::Fleet(..) => {
+                let mut drift = declared.contradicted_by(live);
+                let lost = declared.unmet_by(live).into_iter().filter(is_reconfiguration);
+                drift.extend(lost.filter(|lost| !drift.contains(lost)).collect::<Vec<_>>());
+                drift
+            }
+            Means::Set(_) => declared.contradicted_by(live),
         }
     }
 
     fn impact(&self, value: &Value, differences: &[Difference]) -> Impact {
         let is_disruptive = match self.means {
             Means::Set(Setting::TerminationProtection | Setting::KeepAlive) => *value == false,
-            // EMR restarts applications to reconfigure them.
+            // EMR restarts applications to reconfigure them, and the call resends every type's configurations.
             Means::Fleet(..) => {
-                differences.iter().any(|difference| difference.field.contains(".Configurations"))
+                differences.iter().any(is_reconfiguration)
+                    || items(value).iter().any(|instance_type| !instance_type["Configurations"].is_null())
             }
             Means::Set(_) => false,
         };
@@ -114,6 +122,10 @@ impl<'a> Entry<'a> {
             _ => difference.disruptive(action),
         })
     }
+}
+
+fn is_reconfiguration(difference: &Difference) -> bool {
+    difference.field.contains(".Configurations")
 }
 
 /// The policy's minimum is scaling's to set, whether or not anything steers it.
@@ -223,5 +235,45 @@ impl Settings {
             self.0.remove(&entry.field);
         }
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIELD: &str = "InstanceTypeConfigs";
+
+    fn instance_types(weight: u32, properties: Value) -> Value {
+        let site = json!([{"Classification": "yarn-site", "ConfigurationProperties": properties}]);
+        let configurations = (!properties.is_null()).then_some(site);
+        json!([{"InstanceType": "m5.xlarge", "WeightedCapacity": weight, "Configurations": configurations}])
+    }
+
+    /// What a check makes of a fleet that was launched as declared.
+    fn check(declared: Value, live: Value) -> Option<(String, Impact)> {
+        let mut settings = Settings::default();
+        settings.launch_with(FIELD, &declared);
+        let entry = Entry::new(FIELD, &declared, &live, Means::Fleet(FIELD, FleetEdit::default()));
+        let change = settings.plan(entry, "j-1", Timestamp::UNIX_EPOCH)?;
+        Some((change.difference.field.rsplit('.').next()?.to_owned(), change.impact))
+    }
+
+    #[test]
+    fn a_repair_that_would_resend_configurations_is_disruptive() {
+        for (properties, impact) in [(Value::Null, Impact::Harmless), (json!({"a": "1"}), Impact::Disruptive)]
+        {
+            let found = check(instance_types(1, properties.clone()), instance_types(2, properties));
+            assert_eq!(found, Some(("WeightedCapacity".to_owned(), impact)));
+        }
+    }
+
+    #[test]
+    fn a_property_that_emr_took_back_is_drift_unless_it_was_empty() {
+        let lacking = |value: &str| {
+            check(instance_types(1, json!({"a": "1", "b": value})), instance_types(1, json!({"a": "1"})))
+        };
+        assert_eq!(lacking("2"), Some(("b".to_owned(), Impact::Disruptive)));
+        assert_eq!(lacking(""), None);
     }
 }

@@ -204,6 +204,9 @@ fn target<'a>(
         Lever::Minimum { ceiling } if rule.max > ceiling => {
             return Err(("Max", format!("is above the policy's MaximumCapacityUnits ({ceiling}); lower it")));
         }
+        Lever::Minimum { .. } if rule.min == 0 => {
+            return Err(("Min", "must be at least 1, as managed scaling's minimum must; set it".to_owned()));
+        }
         Lever::Pool(_, Role::Core) => {
             if let Some(why) = below_replication(slot.base.with(market, rule.min).total(), replication) {
                 return Err(("Min", why));

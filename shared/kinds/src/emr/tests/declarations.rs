@@ -77,7 +77,8 @@ fn a_count_that_emr_owns_is_no_target() {
         scaled(json!({"Target": "ManagedScaling"})),
         "Scaling[0].Max: is above the policy's MaximumCapacityUnits (8)",
     );
-    assert!(read::<EmrCluster>(scaled(json!({"Target": "managedscaling", "Max": 8}))).is_ok());
+    refused(scaled(json!({"Target": "ManagedScaling", "Max": 8})), "Scaling[0].Min: must be at least 1");
+    assert!(read::<EmrCluster>(scaled(json!({"Target": "managedscaling", "Min": 1, "Max": 8}))).is_ok());
 }
 
 #[test]
@@ -114,6 +115,38 @@ fn pools_that_make_no_cluster_are_refused() {
         with_fleets(managed("Instances")),
         "ManagedScalingPolicy.ComputeLimits.UnitType: must be InstanceFleetUnits",
     );
+}
+
+#[test]
+fn values_that_emr_rules_out_are_refused() {
+    let policy = |more| with_groups(over(managed("Instances"), json!({"ManagedScalingPolicy": more})));
+    refused(
+        policy(json!({"UtilizationPerformanceIndex": 30})),
+        "ManagedScalingPolicy.UtilizationPerformanceIndex: must be 1, 25",
+    );
+    refused(
+        policy(json!({"ComputeLimits": {"MinimumCapacityUnits": 0}})),
+        "ManagedScalingPolicy.ComputeLimits.MinimumCapacityUnits: ",
+    );
+    let primary =
+        |more| cluster(json!({"MasterInstanceFleet": over(json!({"TargetSpotCapacity": 1}), more)}));
+    let bids =
+        json!({"InstanceType": "m5.xlarge", "BidPrice": "0.2", "BidPriceAsPercentageOfOnDemandPrice": 50});
+    refused(
+        primary(json!({"InstanceTypeConfigs": [bids]})),
+        "Instances.MasterInstanceFleet.InstanceTypeConfigs[0].BidPrice: cannot be given with",
+    );
+    let spot = json!({"TimeoutDurationMinutes": 1441, "TimeoutAction": "SWITCH_TO_ON_DEMAND"});
+    refused(
+        primary(json!({"LaunchSpecifications": {"SpotSpecification": spot}})),
+        "Instances.MasterInstanceFleet.LaunchSpecifications.SpotSpecification.TimeoutDurationMinutes: ",
+    );
+}
+
+#[test]
+fn an_empty_auto_termination_policy_has_the_default_timeout() {
+    let spec = read::<EmrCluster>(with_groups(json!({"AutoTerminationPolicy": {}}))).unwrap();
+    assert_eq!(spec.native["AutoTerminationPolicy"], json!({"IdleTimeout": 3600}));
 }
 
 #[test]
