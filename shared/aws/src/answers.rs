@@ -6,11 +6,11 @@ use async_trait::async_trait;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::redirect::Policy;
 use reqwest::{Client, StatusCode};
+use trueup_contract::text::root_cause;
 use trueup_engine::cloudformation::AnswerUrl;
 use trueup_engine::ports::{Answers, PortError, PortResult};
 
 use crate::CALL_TIMEOUT;
-use crate::failure::root_cause;
 
 #[derive(Default)]
 pub struct PresignedPut {

@@ -4,6 +4,7 @@ use std::error::Error;
 
 use aws_sdk_dynamodb::config::http::HttpResponse;
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
+use trueup_contract::text::root_cause;
 use trueup_engine::ports::{PortError, PortResult};
 
 pub trait Called<T> {
@@ -24,13 +25,6 @@ impl<T, E: ProvideErrorMetadata + Error + 'static> Called<T> for Result<T, SdkEr
             }
         })
     }
-}
-
-pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| (*error).source())
-        .last()
-        .map(ToString::to_string)
-        .unwrap_or_default()
 }
 
 /// For the SDK's builders, which fail only when a required member has not been set.

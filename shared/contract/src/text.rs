@@ -1,5 +1,7 @@
 //! Small text tools.
 
+use std::error::Error;
+
 use sha2::{Digest, Sha256};
 
 /// The first `length` hexadecimal digits (64 at most) of a hash of the parts.
@@ -56,6 +58,12 @@ pub fn suggest(given: &str, candidates: &[&str]) -> String {
         Some(candidate) => format!("did you mean {candidate}?"),
         None => format!("use one of {}", candidates.join(", ")),
     }
+}
+
+/// Only an error's innermost message: the outer ones are vague, and debug output would quote a reply.
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |error| (*error).source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use std::error::Error;
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
+use trueup_contract::text::root_cause;
 use trueup_contract::{CloudError, Tags};
 
 /// Codes that mean "nothing happened; ask again".
@@ -103,12 +104,4 @@ pub fn required<T>(member: Option<T>, action: &str, name: &str) -> Result<T, Clo
 
 pub fn tag_map(tags: Option<HashMap<String, String>>) -> Tags {
     tags.unwrap_or_default().into_iter().collect()
-}
-
-/// Only the innermost message: the outer ones are vague, and debug output would quote the reply.
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| (*error).source())
-        .last()
-        .map(ToString::to_string)
-        .unwrap_or_default()
 }

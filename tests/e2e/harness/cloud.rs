@@ -168,7 +168,7 @@ fn plain(value: &AttributeValue) -> Value {
         AttributeValue::Ss(texts) => json!(texts),
         AttributeValue::N(number) => serde_json::from_str(number).unwrap(),
         AttributeValue::Bool(flag) => json!(flag),
-        AttributeValue::B(bytes) => json!(String::from_utf8_lossy(bytes.as_ref())),
+        AttributeValue::B(bytes) => json!(unpacked(bytes.as_ref())),
         AttributeValue::L(items) => items.iter().map(plain).collect(),
         AttributeValue::M(members) => {
             members.iter().map(|(k, v)| (k.clone(), plain(v))).collect::<Map<_, _>>().into()
@@ -176,4 +176,9 @@ fn plain(value: &AttributeValue) -> Value {
         AttributeValue::Null(_) => Value::Null,
         other => json!(format!("{other:?}")),
     }
+}
+
+/// A record as the table holds it, which no search would see into.
+pub fn unpacked(record: &[u8]) -> String {
+    std::io::read_to_string(flate2::read::GzDecoder::new(record)).unwrap()
 }

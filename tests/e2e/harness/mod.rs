@@ -11,7 +11,7 @@ mod waiting;
 
 use std::path::{Path, PathBuf};
 
-pub use cloud::{Cloud, Invocation, options};
+pub use cloud::{Cloud, Invocation, options, unpacked};
 pub use command::{Output, run, tool};
 pub use stack::{Stack, Template, template_of};
 pub use trueup_sandbox::python::Tools;

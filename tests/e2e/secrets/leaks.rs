@@ -1,10 +1,11 @@
 //! Plants values, takes them down every path, and then looks for them wherever trueup writes.
 
-use serde_json::{Value, json};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Map, Value, json};
 use trueup_models::emr::Emr;
 
 use super::{Vault, reference_template, store_template};
-use crate::harness::{Cloud, Filter, custom_resource, template_of};
+use crate::harness::{Cloud, Filter, custom_resource, template_of, unpacked};
 
 /// Every planted value starts with this, and no name does.
 const PLANTED: &str = "planted";
@@ -151,6 +152,10 @@ impl Watch {
         self.shown.push(("the functions' logs".into(), self.cloud.function_logs().unwrap()));
         for mut call in self.cloud.calls(&Filter::default()) {
             let mut body = call.json();
+            for value in body["ExpressionAttributeValues"].as_object().into_iter().flat_map(Map::values) {
+                let packed = value["B"].as_str().map(|text| BASE64_STANDARD.decode(text).unwrap());
+                self.shown.extend(packed.map(|packed| ("a saved record".into(), unpacked(&packed))));
+            }
             let carrier = match call.action.as_str() {
                 "CreateSecret" | "PutSecretValue" if call.function.is_some() => Some("/SecretString"),
                 "CreateSecret" | "PutSecretValue" | "RunJobFlow" => Some(""),
@@ -163,13 +168,17 @@ impl Watch {
             }
             self.shown.push((format!("{} {}", call.service, call.action), call.uri + &call.body));
         }
-        for expected in
-            ["the functions' logs", "the table", "dynamodb", "sqs SendMessage", "events PutEvents"]
-        {
-            assert!(
-                self.shown.iter().any(|(place, text)| place.starts_with(expected) && text.len() > 100),
-                "{expected}"
-            );
+        // A name goes where a value might, so finding it shows that each place is really being read.
+        for (expected, name) in [
+            ("the functions' logs", "watched/db"),
+            ("the table", "watched/db"),
+            ("a saved record", "watched/db"),
+            ("dynamodb", "watched/db"),
+            ("sqs SendMessage", "Store"),
+            ("events PutEvents", "Store"),
+        ] {
+            let shows = |(place, text): &(String, String)| place.starts_with(expected) && text.contains(name);
+            assert!(self.shown.iter().any(shows), "{expected}");
         }
         for (place, text) in &self.shown {
             assert!(!self.values.iter().any(|value| text.contains(value)), "a value is in {place}: {text}");

@@ -2,7 +2,7 @@
 //!
 //! | `pk` | `sk` | Holds |
 //! |---|---|---|
-//! | `resource` | `stack/LogicalId\|stack id` | The record, its inbox, lease and schedule |
+//! | `resource` | `stack/LogicalId\|stack id` | The record (JSON, in gzip), its inbox, lease and schedule |
 //! | `history\|stack/LogicalId` | time and number | One history entry |
 //! | `verdict\|request` | `-` | The answer to one request |
 //! | `claim\|name` | `-` | The resource that holds a cloud id or a scaling target |
@@ -10,8 +10,11 @@
 //! | `settings` | `-` | Whether everything is paused |
 
 use std::collections::HashMap;
+use std::io::{self, Read};
 
 use aws_sdk_dynamodb::types::AttributeValue;
+use flate2::Compression;
+use flate2::read::{GzDecoder, GzEncoder};
 use jiff::Timestamp;
 use trueup_contract::text::shorten_uniquely;
 use trueup_engine::ResourceKey;
@@ -34,6 +37,21 @@ pub fn text(value: impl Into<String>) -> AttributeValue {
 
 pub fn number(value: impl ToString) -> AttributeValue {
     AttributeValue::N(value.to_string())
+}
+
+/// DynamoDB bills every write by the size of the whole item, and each check makes two.
+pub fn packed(record: &str) -> PortResult<AttributeValue> {
+    let mut bytes = Vec::new();
+    let packing = GzEncoder::new(record.as_bytes(), Compression::default()).read_to_end(&mut bytes);
+    packing.map_err(|error| PortError::Refused(format!("cannot compress a record: {error}")))?;
+    Ok(AttributeValue::B(bytes.into()))
+}
+
+fn unpacked(record: &AttributeValue) -> PortResult<String> {
+    let bytes = record.as_b().map_err(|_| io::Error::other("it is not binary"));
+    bytes
+        .and_then(|bytes| io::read_to_string(GzDecoder::new(bytes.as_ref())))
+        .map_err(|error| PortError::Refused(format!("a stored record is unreadable: {error}")))
 }
 
 pub fn millis(at: Timestamp) -> AttributeValue {
@@ -109,10 +127,28 @@ pub fn item(attributes: &Attributes) -> PortResult<Item> {
     let inbox = attributes.get("inbox").and_then(|inbox| inbox.as_m().ok()).into_iter().flatten();
     Ok(Item {
         key,
-        record: text_in(attributes, "record").map(str::to_owned),
+        record: attributes.get("record").map(unpacked).transpose()?,
         inbox: inbox.map(|(id, input)| (id.clone(), input.as_s().cloned().unwrap_or_default())).collect(),
         inputs: number_in(attributes, "inputs").unwrap_or(0),
         wake,
         schedule,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_record_is_an_error_and_never_an_empty_one() {
+        let record = r#"{"type_name":"Custom::Network"}"#;
+        let whole = packed(record).unwrap();
+        assert_eq!(unpacked(&whole).unwrap(), record);
+
+        let bytes = whole.as_b().unwrap().as_ref();
+        let cut_short = (0..bytes.len()).map(|length| AttributeValue::B(bytes[..length].to_vec().into()));
+        for damaged in cut_short.chain([text(record)]) {
+            assert!(unpacked(&damaged).unwrap_err().to_string().contains("unreadable"), "{damaged:?}");
+        }
+    }
 }

@@ -17,7 +17,7 @@ use trueup_engine::store::{
 
 use calls::collect;
 use layout::{
-    Attributes, DUE_INDEX, DUE_LANE, RESOURCES, millis, number, number_in, partition, refuse_newer,
+    Attributes, DUE_INDEX, DUE_LANE, RESOURCES, millis, number, number_in, packed, partition, refuse_newer,
     resource_in, resource_key, seconds, single_key, sort_key, text, text_in,
 };
 use update::Update;
@@ -131,7 +131,7 @@ impl Store for Table {
     async fn save(&self, key: &ResourceKey, save: Save<'_>) -> PortResult<Saved> {
         let mut update = Update::default();
         update.require("lease_owner", "=", text(save.owner));
-        update.set(&["record"], text(save.record)).set(&["format"], number(FORMAT));
+        update.set(&["record"], packed(save.record)?).set(&["format"], number(FORMAT));
         for id in save.consumed {
             update.remove(&["inbox", id]);
         }
