@@ -7,7 +7,7 @@ export RUST_TEST_THREADS
 PYTHON_SOURCES = $(shell find . -name target -prune -o -name '.?*' -prune -o -name '*.py' -print)
 TEMPLATES = template.yaml $(wildcard examples/*.yaml examples/*/*.yaml)
 
-.PHONY: demo test crash-points storms mutations lint lint-rust lint-others release-check fixtures
+.PHONY: demo test bench storms mutations lint lint-rust lint-others release-check fixtures
 
 # Deploys, repairs, scales and deletes in a local sandbox.
 demo:
@@ -17,13 +17,14 @@ demo:
 test:
 	$(CARGO) test --locked --no-fail-fast
 
-# Every crash point, including the network's, of which `test` runs a share.
-crash-points:
-	$(CARGO) run --locked --bin simulate -- crash-points
+# The figures of docs/performance.md. Name one with BENCHMARK, such as `make bench BENCHMARK=cost`.
+BENCHMARK ?= all
+bench:
+	scripts/run-release bench $(BENCHMARK)
 
 # Half an hour of seeded storms, beyond those that `test` runs.
 storms:
-	$(CARGO) run --locked --bin simulate -- storms --first-seed 1000
+	scripts/run-release simulate storms --first-seed 1000
 
 # Takes each safeguard out of the engine in turn, and checks that the simulation notices.
 mutations:

@@ -7,6 +7,8 @@ mod simulated;
 use anyhow::Result;
 use clap::Parser;
 
+const TEMPLATE: &str = include_str!("../../template.yaml");
+
 #[derive(Parser)]
 enum Command {
     /// Runs every benchmark.

@@ -14,8 +14,8 @@ use trueup_engine::record::Health;
 use trueup_sandbox::{Call, Filter, Options, Sandbox, StackView, eventually};
 
 use super::kind::Kind;
+use crate::TEMPLATE;
 
-const TEMPLATE: &str = include_str!("../../../template.yaml");
 /// Longer than an event takes to reach a function.
 const SILENCE: Duration = Duration::from_secs(2);
 

@@ -6,6 +6,7 @@ mod kind;
 mod scale;
 mod soak;
 mod start_up;
+pub mod stored;
 
 use std::num::NonZeroUsize;
 

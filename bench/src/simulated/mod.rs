@@ -1,12 +1,38 @@
+//! The benchmarks that run in the simulation, on its virtual clock. Their figures are the same on every machine.
+
+mod answers;
+mod burst;
+mod cost;
+mod estate;
+mod growth;
+mod quota;
+
 use anyhow::Result;
 
 #[derive(clap::Subcommand)]
-pub enum Benchmark {}
+pub enum Benchmark {
+    /// Times the answer to CloudFormation from the moment that a resource is ready, or gone.
+    Answers,
+    /// Keeps 500 clusters true within EMR's default quotas.
+    Quota,
+    /// Deploys 100 clusters at once.
+    Burst,
+    /// Prices a month with no clusters, and with 500.
+    Cost,
+    /// Compares the work done for 50, 500 and 5,000 clusters.
+    Growth,
+}
 
 impl Benchmark {
-    pub const ALL: [Self; 0] = [];
+    pub const ALL: [Self; 5] = [Self::Answers, Self::Quota, Self::Burst, Self::Cost, Self::Growth];
 
     pub fn run(&self) -> Result<()> {
-        match *self {}
+        match self {
+            Self::Answers => answers::run(),
+            Self::Quota => quota::run(),
+            Self::Burst => burst::run(),
+            Self::Cost => cost::run(),
+            Self::Growth => growth::run(),
+        }
     }
 }

@@ -1,0 +1,122 @@
+//! The monthly bill, from what a few simulated hours use.
+
+mod prices;
+
+use anyhow::{Error, Result, bail};
+use jiff::SignedDuration;
+use trueup_engine::functions::Tick;
+use trueup_engine::metrics;
+use trueup_engine::schedule::TICK;
+use trueup_simulation::samples::emr::Cluster;
+use trueup_simulation::{Function, INSTALLATION};
+
+use self::prices::{BILL, Usage};
+use super::estate::Estate;
+use crate::TEMPLATE;
+use crate::measured::stored::{self, Sizes};
+use crate::report::Table;
+
+const CLUSTERS: usize = 500;
+const MINUTES: u32 = 120;
+const MINUTES_A_MONTH: f64 = 730.0 * 60.0;
+
+// What the simulation cannot count.
+/// Added to each invocation's waiting, for its own work on the small share of a core that 128 MB buys.
+const COMPUTING: SignedDuration = SignedDuration::from_millis(100);
+const MEMORY_GIGABYTES: f64 = 0.125;
+/// Lambda keeps five long polls of 20 s open on each of the two queues.
+const IDLE_POLLS_A_MINUTE: f64 = 2.0 * 5.0 * 3.0;
+/// Lambda's own START, END and REPORT lines, with what CloudWatch adds to each.
+const LOG_BYTES_AN_INVOCATION: f64 = 360.0;
+
+pub fn run() -> Result<()> {
+    let mut table = Table::new(
+        format!("A month's bill, with no clusters and with {CLUSTERS}"),
+        &["Item", "List price", "Idle", "Groups", "Fleets", "Units, with groups"],
+    );
+    let idle = usage(&mut Estate::settled(&Cluster::Groups, 0)?)?;
+    let (groups, sizes) = usage(&mut Estate::settled(&Cluster::Groups, CLUSTERS)?)?;
+    let fleets = usage(&mut Estate::settled(&Cluster::Fleets, CLUSTERS)?)?;
+    let months = [idle.0, groups, fleets.0];
+    let money = |dollars: f64| format!("${dollars:.2}");
+    for line in &BILL {
+        let [idle, with_groups, with_fleets] = months.map(|month| money(line.dollars(&month)));
+        let price = format!("${} a {}", line.dollars_a_unit, line.unit);
+        table.row(&[
+            &line.name,
+            &price,
+            &idle,
+            &with_groups,
+            &with_fleets,
+            &format!("{:.2}", (line.units)(&groups)),
+        ]);
+    }
+    let [idle, groups, fleets] =
+        months.map(|month| money(BILL.iter().map(|line| line.dollars(&month)).sum()));
+    table.row(&[&"In all", &"", &idle, &groups, &fleets, &""]);
+    table.print();
+    println!("A cluster with groups has a record of {} bytes, in an item of {}.\n", sizes.record, sizes.item);
+    Ok(())
+}
+
+fn usage(estate: &mut Estate) -> Result<(Usage, Sizes)> {
+    let sizes = estate.item().map(|item| stored::sizes(&item)).transpose()?.unwrap_or_default();
+    let minutes = f64::from(MINUTES);
+    let (began, mut usage) = (estate.now(), Usage::default());
+    for _ in 0..MINUTES {
+        // A read of the index costs half a unit for each 4 KB.
+        usage.read_units += (estate.entries_due() * sizes.index_entry).div_ceil(4096).max(1) as f64 / 2.0;
+        estate.wait(TICK)?;
+    }
+    for invocation in estate.world().invocations.iter().filter(|invocation| invocation.began >= began) {
+        usage.invocations += 1.0;
+        usage.gigabyte_seconds += (invocation.took + COMPUTING).as_secs_f64() * MEMORY_GIGABYTES;
+        // At worst each message is received and deleted on its own.
+        usage.queue_requests += if invocation.function == Function::Reconcile { 2.0 } else { 0.0 };
+    }
+    usage.queue_requests += IDLE_POLLS_A_MINUTE * minutes;
+    for call in estate.calls_since(began) {
+        charge(&mut usage, &call.name, sizes, 1.0)?;
+    }
+
+    // The simulation leaves out the metrics that follow each tick, so one round of them is counted here.
+    let (ports, calls_made) = (estate.ports(), estate.world().calls.len());
+    let readings = estate.complete(async move { metrics::of_tick(&Tick::default(), &ports).await });
+    let readings = readings.map_err(Error::msg)?;
+    for call in estate.world().calls[calls_made..].iter().filter(|call| call.name == "table.subscribers") {
+        charge(&mut usage, &call.name, sizes, minutes)?;
+    }
+    let line = metrics::embedded(INSTALLATION, estate.now(), &readings).to_string();
+    let log_bytes = usage.invocations * LOG_BYTES_AN_INVOCATION + line.len() as f64 * minutes;
+
+    let monthly = |amount: f64| amount * MINUTES_A_MONTH / minutes;
+    let month = Usage {
+        write_units: monthly(usage.write_units),
+        read_units: monthly(usage.read_units),
+        invocations: monthly(usage.invocations),
+        gigabyte_seconds: monthly(usage.gigabyte_seconds),
+        queue_requests: monthly(usage.queue_requests),
+        log_gigabytes: monthly(log_bytes) / f64::from(1 << 30),
+        metrics: readings.len() as f64,
+        alarms: TEMPLATE.matches("Type: AWS::CloudWatch::Alarm").count() as f64,
+        dashboards: TEMPLATE.matches("Type: AWS::CloudWatch::Dashboard").count() as f64,
+    };
+    Ok((month, sizes))
+}
+
+fn charge(usage: &mut Usage, call: &str, sizes: Sizes, times: f64) -> Result<()> {
+    let units = |bytes: usize| bytes.div_ceil(1024) as f64 * times;
+    match call {
+        "table.lease" => usage.write_units += units(sizes.item),
+        // Moving an entry of the index removes it and writes it again.
+        "table.save" => usage.write_units += units(sizes.item) + 2.0 * units(sizes.index_entry),
+        "table.all_paused" | "table.subscribers" => usage.read_units += times,
+        "queue.send" => usage.queue_requests += times,
+        // It is charged by its size, as the minutes pass.
+        "table.due" => {}
+        // Neither EMR nor CloudFormation charges for reads.
+        _ if ["Describe", "List", "stacks."].iter().any(|start| call.starts_with(start)) => {}
+        _ => bail!("a quiet hour made the call {call}, which has no price here"),
+    }
+    Ok(())
+}
