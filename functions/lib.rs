@@ -17,7 +17,9 @@ use trueup_engine::ports::Ports;
 pub use lambda_runtime::Error;
 
 #[cfg(panic = "abort")]
-compile_error!("trueup must be built with panic = \"unwind\", or a panic would leave CloudFormation unanswered");
+compile_error!(
+    "trueup must be built with panic = \"unwind\", or a panic would leave CloudFormation unanswered"
+);
 
 /// What `template.yaml` tells every function about its installation.
 pub struct Environment {

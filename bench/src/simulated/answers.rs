@@ -88,7 +88,7 @@ fn create_and_delete(sample: &str, seed: u64, is_emr: bool) -> Result<(Timing, T
 
 /// The cloud has done its part with the last change that it makes of its own accord.
 fn time_answer(simulation: &mut Simulation, is_done: impl Fn(&mut Models) -> bool) -> Result<Timing> {
-    let (request, asked_at) = (simulation.world().cloudformation.requests.len(), simulation.now());
+    let (request, asked_at) = (simulation.world().cloudformation.requests.len() - 1, simulation.now());
     let mut changes: Vec<Timestamp> = vec![asked_at];
     loop {
         let step_ends_at = simulation.now() + STEP;

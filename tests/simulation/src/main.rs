@@ -12,17 +12,19 @@ use trueup_simulation::{crash_points, first_failure, scenarios};
 
 #[derive(Parser)]
 enum Command {
-    /// Runs storms until one fails or a limit is reached.
+    /// Runs storms until one fails or the time is up.
     Storms {
         /// Only this sample, rather than each in turn.
         #[arg(value_parser = sample)]
         sample: Option<&'static dyn Sample>,
+        /// Each sample counts up from this.
         #[arg(long, default_value_t = 0)]
         first_seed: u64,
-        #[arg(long, default_value_t = u64::MAX)]
-        count: u64,
         #[arg(long, default_value_t = 1800)]
         seconds: u64,
+        /// Names every storm that fails, rather than stop at the first and print its trace.
+        #[arg(long)]
+        keep_going: bool,
     },
     /// Prints the trace of one storm.
     Replay {
@@ -53,11 +55,9 @@ fn chosen(sample: Option<&'static dyn Sample>) -> Vec<&'static dyn Sample> {
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
-        Command::Storms { sample, first_seed, count, seconds } => storms(
-            &chosen(sample),
-            first_seed..first_seed.saturating_add(count),
-            Duration::from_secs(seconds),
-        ),
+        Command::Storms { sample, first_seed, seconds, keep_going } => {
+            storms(&chosen(sample), first_seed, Duration::from_secs(seconds), keep_going)
+        }
         Command::Replay { sample, seed } => {
             let (trace, outcome) = storm::traced(sample, seed);
             println!("{trace}");
@@ -77,39 +77,62 @@ fn main() -> ExitCode {
     )
 }
 
+#[derive(Clone, Default)]
+struct Tally {
+    storms: u64,
+    time: Duration,
+    counts: Counts,
+}
+
 fn storms(
     samples: &[&'static dyn Sample],
-    seeds: std::ops::Range<u64>,
+    first_seed: u64,
     limit: Duration,
+    keep_going: bool,
 ) -> Result<(), String> {
     let started = Instant::now();
-    let totals = Mutex::new(vec![(0, Duration::ZERO, Counts::default()); samples.len()]);
+    let (tallies, failures) = (Mutex::new(vec![Tally::default(); samples.len()]), Mutex::new(0));
     // Each sample gets an equal share of the time, so that a slow one does not crowd out the rest.
-    let least_run = || (0..samples.len()).min_by_key(|index| totals.lock().unwrap()[*index].1).unwrap_or(0);
-    let cases = seeds.take_while(|_| started.elapsed() < limit).map(|seed| (least_run(), seed));
-    let failure = first_failure(cases, |(index, seed)| {
+    let next_case = || {
+        let mut tallies = tallies.lock().unwrap();
+        let (index, least_run) = tallies.iter_mut().enumerate().min_by_key(|(_, tally)| tally.time)?;
+        (started.elapsed() < limit).then(|| {
+            least_run.storms += 1;
+            (index, first_seed.wrapping_add(least_run.storms - 1))
+        })
+    };
+    let failure = first_failure(std::iter::from_fn(next_case), |(index, seed)| {
         let began = Instant::now();
-        let counts = storm::check(samples[index], seed)?;
-        let (storms, time, total) = &mut totals.lock().unwrap()[index];
-        *storms += 1;
-        *time += began.elapsed();
-        total.calls += counts.calls;
-        total.faults += counts.faults;
-        total.requests += counts.requests;
+        let counts = match storm::check(samples[index], seed) {
+            Err(trace) if keep_going => {
+                println!("{}", trace.rsplit("\n\n").next().unwrap_or_default());
+                *failures.lock().unwrap() += 1;
+                Counts::default()
+            }
+            outcome => outcome?,
+        };
+        let tally = &mut tallies.lock().unwrap()[index];
+        tally.time += began.elapsed();
+        tally.counts.calls += counts.calls;
+        tally.counts.faults += counts.faults;
+        tally.counts.requests += counts.requests;
         Ok(())
     });
-    for (sample, (storms, _, Counts { calls, faults, requests })) in
-        samples.iter().zip(totals.into_inner().unwrap())
-    {
+    for (sample, Tally { storms, counts, .. }) in samples.iter().zip(tallies.into_inner().unwrap()) {
+        let Counts { calls, faults, requests } = counts;
         println!(
             "{:20} {storms:7} storms {requests:8} requests {calls:10} calls {faults:8} faults",
             sample.name()
         );
     }
     println!("in {} s", started.elapsed().as_secs());
-    failure.map_or(Ok(()), |((index, seed), failure)| {
-        Err(format!("{failure}\n({}, seed {seed})", samples[index].name()))
-    })
+    match (failure, failures.into_inner().unwrap()) {
+        (Some(((index, seed), failure)), _) => {
+            Err(format!("{failure}\n({}, seed {seed})", samples[index].name()))
+        }
+        (None, 0) => Ok(()),
+        (None, failures) => Err(format!("{failures} storms failed")),
+    }
 }
 
 fn every_crash_point(

@@ -152,7 +152,7 @@ impl Staged {
             return Err(format!("the stack is {status}, not {expected_status}"));
         }
         let must_survive = match self.play {
-            Play::Repair(edit) => edit.outcome == Outcome::Repaired,
+            Play::Repair(edit) => edit.outcome != Outcome::Destroyed,
             Play::Create(_) | Play::Replace { .. } | Play::Delete => false,
             _ => true,
         };

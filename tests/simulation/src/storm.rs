@@ -11,7 +11,7 @@ use trueup_models::{Conditions, Pace};
 use crate::cloudformation::{Declared, Sibling, Template, key};
 use crate::faults::Faults;
 use crate::samples::{Declarations, Outcome, Sample};
-use crate::scenarios::{A_CHECK, declared};
+use crate::scenarios::{A_CHECK, declared, takes};
 use crate::{Setup, Simulation, Violation};
 
 /// Once the faults stop and the stacks have settled, everything must converge within this time.
@@ -199,10 +199,16 @@ impl Storm {
             return self.simulation.scale(request);
         }
         let Some(edit) = self.rng.choice(sample.edits()) else { return };
+        let record = self.simulation.record(&self.slots[slot].key);
+        let is_read = record.enforced().is_some_and(|enforced| enforced.life.cloud_id.as_ref() == Some(&id));
+        if edit.outcome == Outcome::Retagged && !is_read {
+            return;
+        }
         // Some edits, such as a shortage, trouble every resource.
         self.is_troubled |= edit.outcome == Outcome::Other;
+        let loses_values = sample.holds_values() && self.simulation.unsettled().is_some();
         self.slots[slot].is_troubled |=
-            edit.outcome == Outcome::Destroyed && !crate::scenarios::takes(sample, "OnMissing");
+            edit.outcome == Outcome::Destroyed && (loses_values || !takes(sample, "OnMissing"));
         self.simulation
             .meddle(&format!("{} on {id}", edit.name), |models, now| (edit.apply)(models, &id, now));
     }
@@ -290,6 +296,11 @@ impl Storm {
 
     /// Only a scaling target that moves, as at a schedule's edge, may break the silence.
     fn judge_silence(&mut self) -> Result<(), Violation> {
+        // What a stack let go of without a Delete is released when trueup next looks at the stack.
+        if !self.simulation.world().cloudformation.let_go.is_empty() {
+            self.simulation.run_for(AN_AUDIT)?;
+            self.simulation.settle()?;
+        }
         let (started, first_call) = (self.simulation.now(), self.simulation.world().calls.len());
         self.simulation.run_for(A_CHECK)?;
         self.simulation.settle()?;

@@ -4,7 +4,8 @@ use jiff::SignedDuration;
 use serde_json::json;
 use trueup_engine::input::Command;
 use trueup_engine::record::{Health, MAX_REPAIRS};
-use trueup_simulation::scenarios::main_key;
+use trueup_simulation::cloudformation::Sibling;
+use trueup_simulation::scenarios::{STACK, main_key};
 
 use crate::fixture::Story;
 
@@ -98,4 +99,15 @@ fn a_pause_stops_repair_and_not_deploys() {
     story.command(&main_key(), Command::Resume).unwrap();
     story.settle().unwrap();
     assert_eq!(story.health(), Health::Ready);
+}
+
+#[test]
+fn a_cluster_whose_tags_are_wiped_before_its_first_read_is_still_ours() {
+    let mut story = Story::about("aks", |_| {});
+    story.start_deploy(Sibling::Succeeds);
+    story.wait(SignedDuration::from_millis(700));
+    let id = story.ours().pop().unwrap();
+    story.edit("wipe the tags", &id);
+    assert_eq!(story.await_stack(STACK), "CREATE_COMPLETE");
+    assert_eq!(story.ours(), [id]);
 }

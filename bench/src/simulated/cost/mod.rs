@@ -41,7 +41,7 @@ pub fn run() -> Result<()> {
     let money = |dollars: f64| format!("${dollars:.2}");
     for line in &BILL {
         let [idle, with_groups, with_fleets] = months.map(|month| money(line.dollars(&month)));
-        let price = format!("${} a {}", line.dollars_a_unit, line.unit);
+        let price = format!("${} per {}", line.dollars_a_unit, line.unit);
         table.row(&[
             &line.name,
             &price,

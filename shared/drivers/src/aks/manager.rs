@@ -122,10 +122,11 @@ impl Session<'_> {
             return Err(CloudError::not_yet(reply.complaint()));
         }
         let reply = reply.accepted(&request.what())?;
+        let uid = reply.body()["properties"]["resourceUID"].as_str().map(str::to_owned);
         // An operation elsewhere is not followed: the cluster's own state tells how it goes.
         let poll = reply.operation_url.and_then(|url| self.manager.origin.local(&url));
         let poll = poll.filter(|poll| poll.len() <= MAX_POLL_BYTES);
-        Ok(Receipt::Started { request, poll, retry_after: reply.retry_after })
+        Ok(Receipt::Started { request, poll, retry_after: reply.retry_after, uid })
     }
 
     async fn get(self, link: &str) -> Result<Reply, CloudError> {

@@ -49,6 +49,8 @@ pub enum Receipt {
         /// Where to ask how it is going, as a path on Resource Manager.
         poll: Option<String>,
         retry_after: Option<SignedDuration>,
+        /// See [`Live::uid`].
+        uid: Option<String>,
     },
     SecretCreated,
     SecretChanged,
@@ -82,10 +84,11 @@ impl Kind for AksCluster {
 
     fn remember(memory: &mut Memory, receipt: Receipt, now: Timestamp) {
         match receipt {
-            Receipt::Started { request, poll, retry_after } => {
+            Receipt::Started { request, poll, retry_after, uid } => {
                 if request.creates_cluster() {
                     memory.id = Some(request.cluster_id.clone());
                     memory.created_at = Some(now);
+                    memory.uid = uid;
                 }
                 memory.operation = Some(Operation {
                     what: request.what(),

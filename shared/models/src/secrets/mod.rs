@@ -48,9 +48,13 @@ impl Secrets {
         self.secrets.actual(name).filter(|secret| secret.deletion.is_none())?.versions.last()?.text()
     }
 
-    /// The text of each of a secret's versions, oldest first.
-    pub fn history(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.secrets.actual(name).into_iter().flat_map(|secret| &secret.versions).filter_map(Version::text)
+    /// Every text that a secret has held since it was created or last restored, oldest first.
+    pub fn values_since_restore(&self, name: &str) -> impl Iterator<Item = &str> {
+        let secret = self.secrets.actual(name);
+        secret
+            .into_iter()
+            .flat_map(|secret| &secret.versions[secret.restored_with..])
+            .filter_map(Version::text)
     }
 
     /// Writes a new version, and creates the secret if need be.

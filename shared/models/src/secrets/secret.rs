@@ -50,6 +50,8 @@ pub struct Secret {
     /// Oldest first. The last is `AWSCURRENT` and the one before it `AWSPREVIOUS`.
     pub versions: Vec<Version>,
     pub deletion: Option<Deletion>,
+    /// The position of the version that was current when it was last restored.
+    pub restored_with: usize,
     created_at: Timestamp,
 }
 
@@ -63,6 +65,7 @@ impl Secret {
             tags: Tags::new(),
             versions: Vec::new(),
             deletion: None,
+            restored_with: 0,
             created_at: now,
         }
     }

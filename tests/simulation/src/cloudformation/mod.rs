@@ -44,6 +44,8 @@ pub enum Sibling {
 pub struct Held {
     pub declared: Declared,
     pub id: String,
+    /// The lineage that this id was first given for. A rollback cannot always bring back another.
+    pub built_for: usize,
     /// Whether trueup has been given leave to destroy it: by a Delete, or an Update that replaces.
     pub is_exposed: bool,
 }

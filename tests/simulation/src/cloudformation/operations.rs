@@ -73,14 +73,18 @@ impl Operator {
     async fn attempt(&self, logical_id: &str, declared: &Declared, cancelled: Option<Timestamp>) -> Attempt {
         let before = self.held(logical_id);
         if let Some(before) = &before {
-            let is_exposed = before.is_exposed || before.declared.lineage != declared.lineage;
+            let is_exposed =
+                before.is_exposed || [before.declared.lineage, before.built_for] != [declared.lineage; 2];
             self.hold(logical_id, Some(Held { is_exposed, ..before.clone() }));
         }
         let (operation, id) =
             before.as_ref().map_or(("Create", None), |held| ("Update", Some(held.id.as_str())));
         let reply =
             self.outside.request(operation, &key(&self.stack, logical_id), declared, id, cancelled).await;
-        let after = Held { declared: declared.clone(), id: reply.id, is_exposed: !reply.succeeded };
+        let kept = before.as_ref().filter(|before| before.id == reply.id);
+        let built_for = kept.map_or(declared.lineage, |kept| kept.built_for);
+        let after =
+            Held { declared: declared.clone(), id: reply.id, built_for, is_exposed: !reply.succeeded };
         if reply.succeeded || before.is_none() {
             self.hold(logical_id, Some(after.clone()));
         }

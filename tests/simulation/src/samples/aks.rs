@@ -76,7 +76,7 @@ impl Sample for Aks {
     fn edits(&self) -> Vec<Edit> {
         let edit = |name, outcome, apply| Edit { name, apply, outcome };
         vec![
-            edit("wipe the tags", Outcome::Repaired, |models, id, _| {
+            edit("wipe the tags", Outcome::Retagged, |models, id, _| {
                 models.get::<Azure>().edit_cluster(id, |cluster| cluster["tags"] = json!({}));
             }),
             edit("remove a pool", Outcome::Repaired, |models, id, _| {

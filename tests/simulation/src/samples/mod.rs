@@ -51,6 +51,9 @@ pub struct Edit {
 pub enum Outcome {
     /// A check puts everything back as it was. Every call of that repair is a crash point.
     Repaired,
+    /// The same, for an edit that takes trueup's own tags off. That can hide a resource whose creation
+    /// was never heard of, so a storm makes it only once trueup has read the resource.
+    Retagged,
     /// The resource as a whole is gone. Its recreation's calls are crash points.
     Destroyed,
     /// Anything else: an alarm, a shortage, drift that is only reported. Only storms make these.
@@ -83,6 +86,11 @@ pub trait Sample: Sync {
 
     /// Ends whatever edits may have left in the way of converging or deleting: shortages, jobs, alarms.
     fn calm(&self, _models: &mut Models, _now: Timestamp) {}
+
+    /// Whether it holds values that are lost with it, so that its loss under a deploy leaves it `Degraded`.
+    fn holds_values(&self) -> bool {
+        false
+    }
 
     /// Texts that must show in no history entry, event or reason.
     fn secrets(&self) -> &'static [&'static str] {

@@ -40,8 +40,11 @@ fn verify_secret(model: &Secrets, name: &str, keys: &Value) -> Result<(), String
             return Err(format!("{key} of {name} is {}", value[key]));
         }
     }
-    let passwords: BTreeSet<_> =
-        model.history(name).filter_map(|text| Some(parsed(text).get("password")?.to_string())).collect();
+    // A store that restores an earlier store's secret answers only for the value that it found there.
+    let passwords: BTreeSet<_> = model
+        .values_since_restore(name)
+        .filter_map(|text| Some(parsed(text).get("password")?.to_string()))
+        .collect();
     if passwords.len() > 1 { Err(format!("the password of {name} was generated twice")) } else { Ok(()) }
 }
 
@@ -151,6 +154,10 @@ impl Sample for SecretStore {
             }
         }
         Ok(())
+    }
+
+    fn holds_values(&self) -> bool {
+        true
     }
 
     fn secrets(&self) -> &'static [&'static str] {
