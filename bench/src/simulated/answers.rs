@@ -28,10 +28,12 @@ const SAMPLES: [(&str, &str, bool); 6] = [
 ];
 
 struct Timing {
-    /// From the request until the cloud had done its part.
+    /// From the request until the resource was ready, or gone.
     wait: Duration,
     /// From then until the answer.
     delay: Duration,
+    /// From the last change that the cloud made by itself, so with any writes that had to wait for that.
+    since_cloud: Duration,
 }
 
 impl Timing {
@@ -43,7 +45,16 @@ impl Timing {
 pub fn run() -> Result<()> {
     let mut table = Table::new(
         format!("Ready to answered, in {DEPLOYS} simulated deploys of each"),
-        &["Resource", "Request", "The cloud took", "Delay p50", "Delay at most", "Target", "Over it"],
+        &[
+            "Resource",
+            "Request",
+            "Wait",
+            "Delay p50",
+            "At most",
+            "Target",
+            "Over it",
+            "Since the cloud's last change, at most",
+        ],
     );
     for (label, sample, is_announced) in SAMPLES {
         let lives = (0..DEPLOYS).map(|seed| create_and_delete(sample, seed, is_announced));
@@ -60,6 +71,7 @@ pub fn run() -> Result<()> {
                 &of(&|timing| timing.delay, 100),
                 &of(&|timing| timing.target(is_announced), 50),
                 &timings.iter().filter(|timing| timing.delay > timing.target(is_announced)).count(),
+                &of(&|timing| timing.since_cloud, 100),
             ]);
         }
     }
@@ -86,7 +98,7 @@ fn create_and_delete(sample: &str, seed: u64, is_emr: bool) -> Result<(Timing, T
     Ok((create, delete))
 }
 
-/// The cloud has done its part with the last change that it makes of its own accord.
+/// A resource is ready with its last change, be that the cloud's own or a write of trueup's.
 fn time_answer(simulation: &mut Simulation, is_done: impl Fn(&mut Models) -> bool) -> Result<Timing> {
     let (request, asked_at) = (simulation.world().cloudformation.requests.len() - 1, simulation.now());
     let mut changes: Vec<Timestamp> = vec![asked_at];
@@ -96,11 +108,15 @@ fn time_answer(simulation: &mut Simulation, is_done: impl Fn(&mut Models) -> boo
             changes.extend(simulation.world().models.next_change().filter(|at| *at <= step_ends_at));
         }
         simulation.run_for(STEP).map_err(Error::msg)?;
-        if let Some((answered_at, answer)) = &simulation.world().cloudformation.requests[request].answer {
+        let world = simulation.world();
+        if let Some((answered_at, answer)) = &world.cloudformation.requests[request].answer {
             ensure!(answer["Status"] == "SUCCESS", "{answer}");
-            let done_at = changes.into_iter().rfind(|at| at <= answered_at).unwrap_or(asked_at);
-            let (wait, delay) = (done_at.duration_since(asked_at), answered_at.duration_since(done_at));
-            return Ok(Timing { wait: wait.unsigned_abs(), delay: delay.unsigned_abs() });
+            let changed_at = changes.into_iter().rfind(|at| at <= answered_at).unwrap_or(asked_at);
+            let last_write = world.calls.iter().rfind(|call| call.wrote && call.at <= *answered_at);
+            let ready_at = last_write.map_or(changed_at, |write| write.at.max(changed_at));
+            let until_answer = |at| answered_at.duration_since(at).unsigned_abs();
+            let wait = ready_at.duration_since(asked_at).unsigned_abs();
+            return Ok(Timing { wait, delay: until_answer(ready_at), since_cloud: until_answer(changed_at) });
         }
     }
 }

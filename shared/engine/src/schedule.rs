@@ -95,11 +95,11 @@ impl Budget {
     }
 }
 
-/// The pause before looking again at work that has taken `waited` so far: short at first, then a
-/// tenth of the wait.
+/// The pause before looking again at work that has taken `waited` so far: short at first, then a tenth
+/// of the wait, less a second for the step itself. It is in whole seconds, which the queue rounds up to.
 pub fn poll_delay(waited: SignedDuration) -> SignedDuration {
-    let early = (waited / 3).min(SignedDuration::from_secs(4));
-    early.max(waited / 10).clamp(SignedDuration::from_secs(1), SignedDuration::from_mins(5))
+    let waited = waited.as_secs();
+    SignedDuration::from_secs((waited / 3).min(4).max(waited / 10 - 1).clamp(1, 300))
 }
 
 /// The pause after so many failures in a row.
@@ -140,8 +140,9 @@ mod tests {
 
     #[test]
     fn polls_come_within_five_seconds_or_a_tenth_of_the_wait() {
-        for waited in [0, 3, 12, 49, 50, 600, 3000] {
-            assert!(poll_delay(SignedDuration::from_secs(waited)).as_secs() <= (waited / 10).max(5));
+        for waited in 0..4000 {
+            let with_its_step = poll_delay(SignedDuration::from_secs(waited)).as_secs() + 1;
+            assert!((2..=(waited / 10).max(5)).contains(&with_its_step), "after {waited} s");
         }
     }
 }

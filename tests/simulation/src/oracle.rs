@@ -70,7 +70,7 @@ impl World {
             self.oracle.offered.remove(id);
             if let Some(request) = self.cloudformation.unanswered_about(name) {
                 self.oracle.offered.insert(id.clone(), request);
-            } else if let Some(held) = self.held_as(name).filter(|_| !self.oracle.expects_twins) {
+            } else if let Some(held) = self.held_as(name).filter(|_| self.can_tell_repairs(name)) {
                 self.oracle.rebuilt.insert(id.clone(), held.id.clone());
             }
             let incarnation = |root: &LiveResource| root.tags.get(tags::INCARNATION).cloned();
@@ -100,6 +100,13 @@ impl World {
         let stands_in = self.oracle.rebuilt.get(id) == Some(&held.id)
             && others.values().all(|other| owner(other) != owner(root));
         !held.is_exposed && !was_turned_down && (held.id == *id || stands_in)
+    }
+
+    /// A twin looks like a repair. And in a rollback, the stack may hold another id than trueup is repairing.
+    fn can_tell_repairs(&self, name: &str) -> bool {
+        let stack = name.split_once('/').and_then(|(stack, _)| self.cloudformation.stacks.get(stack));
+        let is_rolling_back = |status: &str| status.contains("ROLLBACK") && status.ends_with("_IN_PROGRESS");
+        !self.oracle.expects_twins && !stack.is_some_and(|stack| is_rolling_back(stack.status))
     }
 
     fn held_as(&self, name: &str) -> Option<&Held> {

@@ -4,8 +4,10 @@ use jiff::SignedDuration;
 use serde_json::json;
 use trueup_engine::input::Command;
 use trueup_engine::record::Health;
+use trueup_models::Pace;
+use trueup_models::azure::Azure;
 use trueup_simulation::cloudformation::{Declared, Sibling};
-use trueup_simulation::scenarios::{STACK, alone, main_key};
+use trueup_simulation::scenarios::{STACK, alone, declared, main_key};
 
 use crate::fixture::Story;
 
@@ -179,6 +181,71 @@ fn the_rollback_of_a_create_that_never_arrived_spares_what_was_retained_under_it
     story.world().faults.message_chance = 0;
     assert_eq!(story.await_stack(STACK), "UPDATE_ROLLBACK_COMPLETE");
     assert!(story.exists(&id));
+}
+
+#[test]
+fn a_cancelled_create_is_removed_however_long_the_rollback_takes_to_reach_it() {
+    let mut story = Story::virtual_cluster();
+    let declared = story.declaring(&json!({}));
+    let show = |story: &Story, status| {
+        story.world().cloudformation.stacks.entry(STACK.to_owned()).or_default().status = status;
+    };
+    show(&story, "CREATE_IN_PROGRESS");
+    let (_, create) = story.world().compose_request("Create", &main_key(), &declared, None);
+    story.deliver_request(create);
+    story.wait(SignedDuration::from_millis(700));
+    show(&story, "ROLLBACK_IN_PROGRESS");
+    story.wait(SignedDuration::from_hours(3));
+    let id = story.ours().pop().unwrap();
+
+    let (_, delete) = story.world().compose_request("Delete", &main_key(), &declared, Some("invented"));
+    story.deliver_request(delete);
+    story.await_check();
+    assert!(!story.exists(&id));
+}
+
+#[test]
+fn a_successor_that_the_stack_never_heard_of_goes_with_the_stack() {
+    let mut story = Story::virtual_cluster();
+    let first = story.create(json!({}));
+    let replacement = story.declarations.replacements[0].1.clone();
+    let declared = declared(story.sample, &replacement, 1, &[]);
+    story.world().cloudformation.stacks.get_mut(STACK).unwrap().status = "UPDATE_IN_PROGRESS";
+    let (_, update) = story.world().compose_request("Update", &main_key(), &declared, Some(&first));
+    story.deliver_request(update);
+    story.wait(SignedDuration::from_mins(1));
+    let both = story.ours();
+    assert_eq!(both.len(), 2);
+
+    assert_eq!(story.delete_stack(STACK), "DELETE_COMPLETE");
+    story.await_check();
+    assert!(!both.iter().any(|id| story.exists(id)));
+}
+
+/// Azure takes minutes to change a cluster's tags, and so to release it.
+fn slow_to_release() -> Story {
+    Story::about("aks", |setup| setup.conditions.pace = Pace::Realistic)
+}
+
+#[test]
+fn deletes_that_time_out_never_destroy_what_was_retained() {
+    let mut story = slow_to_release();
+    story.deploy_to(STACK, Declared { is_retained: true, ..story.declaring(&json!({})) });
+    let id = story.id();
+    story.deploy(STACK, Default::default(), Sibling::Succeeds);
+    story.await_stack(STACK);
+    assert_eq!(story.deploy_with(json!({"ServiceTimeout": 20})), "UPDATE_ROLLBACK_COMPLETE");
+    story.settle().unwrap();
+    assert!(story.world().models.get::<Azure>().cluster(&id).is_some() && story.ours().is_empty());
+}
+
+#[test]
+fn a_delete_does_not_overtake_a_release() {
+    let mut story = slow_to_release();
+    let id = story.create(json!({}));
+    story.command(&main_key(), Command::Release).unwrap();
+    assert_eq!(story.delete_stack(STACK), "DELETE_COMPLETE");
+    assert!(story.world().models.get::<Azure>().cluster(&id).is_some() && story.ours().is_empty());
 }
 
 #[test]

@@ -12,6 +12,8 @@ const TOMBSTONES_KEPT: usize = 4;
 const TOKEN_LENGTH: usize = 20;
 /// A Create that is cancelled just as we answer it is rolled back promptly.
 const CANCELLATION_WINDOW: SignedDuration = SignedDuration::from_mins(5);
+/// A rollback comes to one resource only after those that it has to undo first.
+const LONGEST_ROLLBACK: SignedDuration = SignedDuration::from_hours(12);
 
 /// What CloudFormation says that a stack holds under a logical id.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -170,6 +172,9 @@ impl Record {
                 now,
             );
         };
+        if phase == StackPhase::Deleting {
+            self.turn_back_to(number, id);
+        }
         let is_current = self.current == Some(number);
         let Some(named) = self.incarnation_mut(number) else { return Vec::new() };
         if named.reference.as_deref() != Some(id) {
@@ -231,12 +236,11 @@ impl Record {
     }
 
     /// Applies the verdict that stands for the pending request, whoever decided it.
-    pub(crate) fn conclude(&mut self, verdict: &Verdict, now: Timestamp) {
+    pub(crate) fn conclude(&mut self, verdict: &Verdict, stack_has_turned_back: bool, now: Timestamp) {
         let Some(Pending { goal, operation, ticket }) = self.pending.take() else { return };
         if operation == Operation::Create {
-            // After a timeout, the rollback may first wait as long again for other resources.
-            let wait =
-                if now < ticket.deadline() { CANCELLATION_WINDOW } else { SignedDuration::from_hours(1) };
+            let came_too_late = stack_has_turned_back || now >= ticket.deadline();
+            let wait = if came_too_late { LONGEST_ROLLBACK } else { CANCELLATION_WINDOW };
             self.may_be_unreceived_until = Some(now + wait);
             self.failed_create_id = Some(Verdict::failed(&ticket, "").physical_id);
         }
@@ -257,11 +261,13 @@ impl Record {
                 self.bury(&verdict.physical_id);
             }
             (Goal::Delete(numbers), Outcome::Failure { .. }) => {
-                let is_unfinished =
-                    |kept: &&mut Incarnation| numbers.contains(&kept.number) && !kept.has_ended();
+                // A release destroys nothing, so it goes on.
+                let is_being_destroyed = |kept: &&mut Incarnation| {
+                    numbers.contains(&kept.number) && kept.standing == Standing::Retiring(Removal::Destroy)
+                };
                 self.incarnations
                     .iter_mut()
-                    .filter(is_unfinished)
+                    .filter(is_being_destroyed)
                     .for_each(|kept| kept.standing = Standing::Halted);
             }
         }

@@ -164,8 +164,10 @@ impl Incarnation {
         if self.life.adopted { Removal::Release } else { Removal::Destroy }
     }
 
+    /// What is being released has been given away, and no later request can have it destroyed.
     pub(crate) fn retire(&mut self, removal: Removal, now: Timestamp) {
-        if !self.has_ended() && self.standing != Standing::Retiring(removal) {
+        let is_settled = [removal, Removal::Release].map(Standing::Retiring).contains(&self.standing);
+        if !self.has_ended() && !is_settled {
             self.standing = Standing::Retiring(removal);
             self.mandate = None;
             self.life.change_course(now);
