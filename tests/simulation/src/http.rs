@@ -19,6 +19,7 @@ use aws_smithy_types::body::SdkBody;
 use aws_types::SdkConfig;
 use aws_types::region::Region;
 use jiff::SignedDuration;
+use serde_json::Value;
 use trueup_contract::text::shorten;
 use trueup_models::{Call, REGION, Request, Response};
 
@@ -106,10 +107,8 @@ impl World {
         let now = self.now();
 
         if call.writes {
-            // Sorted, since the SDK writes a map's entries in no fixed order.
-            let mut body = request.body().clone();
-            body.sort_unstable();
-            self.digest_of_writes = hash((self.digest_of_writes, now, &call.action, request.uri(), body));
+            self.digest_of_writes =
+                hash((self.digest_of_writes, now, &call.action, request.uri(), gist(request)));
         }
         let before = (call.writes && self.oracle.watches(&call.action)).then(|| self.models.live());
         let response = self.models.serving(request).handle(request, now);
@@ -129,4 +128,13 @@ impl World {
         }
         response
     }
+}
+
+/// A request's body without what the SDK leaves to chance: the order of a map, and a token that it makes up.
+fn gist(request: &Request) -> Vec<u8> {
+    let Ok(Value::Object(mut members)) = serde_json::from_slice(request.body()) else {
+        return request.body().clone();
+    };
+    members.remove("ClientRequestToken");
+    Value::Object(members).to_string().into_bytes()
 }

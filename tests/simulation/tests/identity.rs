@@ -184,6 +184,20 @@ fn the_rollback_of_a_create_that_never_arrived_spares_what_was_retained_under_it
 }
 
 #[test]
+fn the_rollback_of_a_create_that_was_not_taken_spares_what_was_just_retained() {
+    let mut story = Story::virtual_cluster();
+    story.deploy_to(STACK, Declared { is_retained: true, ..story.declaring(&json!({})) });
+    let id = story.id();
+    story.deploy(STACK, Default::default(), Sibling::Succeeds);
+    story.await_stack(STACK);
+
+    let until = story.now() + SignedDuration::from_secs(10);
+    story.world().faults.table_down_until = Some(until);
+    assert_eq!(story.deploy_with(json!({})), "UPDATE_ROLLBACK_COMPLETE");
+    assert!(story.reason().contains("could not take the request") && story.exists(&id));
+}
+
+#[test]
 fn a_cancelled_create_is_removed_however_long_the_rollback_takes_to_reach_it() {
     let mut story = Story::virtual_cluster();
     let declared = story.declaring(&json!({}));
@@ -204,18 +218,37 @@ fn a_cancelled_create_is_removed_however_long_the_rollback_takes_to_reach_it() {
     assert!(!story.exists(&id));
 }
 
+fn replacement(story: &Story, variant: usize) -> Declared {
+    declared(story.sample, &story.declarations.replacements[variant].1, variant + 1, &[])
+}
+
+/// Has trueup replace the resource, by an update whose answer the stack does not hear.
+fn replace_unheard(story: &mut Story, id: &str) {
+    story.world().cloudformation.stacks.get_mut(STACK).unwrap().status = "UPDATE_IN_PROGRESS";
+    let declared = replacement(story, 0);
+    let (_, update) = story.world().compose_request("Update", &main_key(), &declared, Some(id));
+    story.deliver_request(update);
+    story.wait(SignedDuration::from_mins(1));
+    assert_eq!(story.ours().len(), 2);
+}
+
+#[test]
+fn a_rollback_returns_to_what_the_stack_held_and_not_to_a_successor_that_it_never_heard_of() {
+    let mut story = Story::virtual_cluster();
+    let first = story.create(json!({}));
+    replace_unheard(&mut story, &first);
+    let update = alone(replacement(&story, 1));
+    story.deploy(STACK, update, Sibling::FailsLast);
+    assert_eq!(story.await_stack(STACK), "UPDATE_ROLLBACK_COMPLETE");
+    assert_eq!(story.record(&main_key()).enforced().unwrap().reference, Some(first));
+}
+
 #[test]
 fn a_successor_that_the_stack_never_heard_of_goes_with_the_stack() {
     let mut story = Story::virtual_cluster();
     let first = story.create(json!({}));
-    let replacement = story.declarations.replacements[0].1.clone();
-    let declared = declared(story.sample, &replacement, 1, &[]);
-    story.world().cloudformation.stacks.get_mut(STACK).unwrap().status = "UPDATE_IN_PROGRESS";
-    let (_, update) = story.world().compose_request("Update", &main_key(), &declared, Some(&first));
-    story.deliver_request(update);
-    story.wait(SignedDuration::from_mins(1));
+    replace_unheard(&mut story, &first);
     let both = story.ours();
-    assert_eq!(both.len(), 2);
 
     assert_eq!(story.delete_stack(STACK), "DELETE_COMPLETE");
     story.await_check();

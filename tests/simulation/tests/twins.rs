@@ -1,4 +1,5 @@
-//! `RunJobFlow` has no token, so only the engine stands between a lost reply and a second cluster.
+//! Creates whose outcome is unknown. `RunJobFlow` has no token, so only the engine stands between a lost
+//! reply and a second cluster.
 
 use jiff::SignedDuration;
 use serde_json::json;
@@ -16,6 +17,18 @@ fn cluster(seed: u64, fault: Fault) -> Story {
 
 fn launched(story: &Story) -> usize {
     story.trace().lines().filter(|line| line.contains("  RunJobFlow ")).count()
+}
+
+#[test]
+fn a_sweep_that_crashes_leaves_no_claim_behind() {
+    let mut story = Story::about("secret-store", |setup| setup.conditions.read_lag = SignedDuration::ZERO);
+    story.world().faults.at_next = Some(("CreateSecret", Fault::LateEffect));
+    story.create(json!({"RecoveryWindowInDays": 0}));
+    assert_eq!(story.delete_stack(STACK), "DELETE_COMPLETE");
+    story.world().faults.at_next = Some(("DeleteSecret", Fault::CrashAfter));
+    story.wait(SignedDuration::from_mins(40));
+    assert_eq!(story.calls("DeleteSecret"), 2, "the late secret is swept up");
+    story.world().judge_leftovers().unwrap();
 }
 
 #[test]

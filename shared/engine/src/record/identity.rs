@@ -163,8 +163,11 @@ impl Record {
     fn delete(&mut self, ticket: &Ticket, phase: StackPhase, holding: &Holding, now: Timestamp) -> Vec<u32> {
         let id = ticket.physical_id.as_deref().unwrap_or_default();
         let Some(number) = self.known_as(id).map(|named| named.number) else {
-            let may_mean_ours = self.failed_create_id.as_deref() == Some(id)
-                || self.may_be_unreceived_until.is_some_and(|until| ticket.started_at() <= until);
+            // A placeholder is ours, and says which Create it was given for.
+            let may_mean_ours = match is_placeholder(id) {
+                true => self.failed_create_id.as_deref() == Some(id),
+                false => self.may_be_unreceived_until.is_some_and(|until| ticket.started_at() <= until),
+            };
             return self.delete_unanswered(
                 id,
                 phase,
@@ -193,7 +196,8 @@ impl Record {
         named.retire(if undoes_adoption { Removal::Release } else { named.removal_on_delete() }, now);
         if is_current {
             self.current = None;
-            let is_predecessor = |other: &&Incarnation| other.number < number && other.reference.is_some();
+            let is_predecessor =
+                |other: &&Incarnation| other.number < number && other.reference.is_some() && !other.stray;
             match self.incarnations.iter().rfind(is_predecessor) {
                 Some(predecessor) if phase.may_be_rolling_back() => self.restore(predecessor.number, now),
                 _ => self.status.set(Health::Deleting, ""),

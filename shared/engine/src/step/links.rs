@@ -58,8 +58,12 @@ impl Step<'_> {
     /// Nothing is removed on the strength of the record alone.
     pub(super) async fn still_holds_claim(&mut self, number: u32) -> StepResult<bool> {
         let life = &self.incarnation(number)?.life;
-        let Some(id) = life.cloud_id.as_ref().filter(|id| life.claims.contains(id)) else { return Ok(true) };
-        Ok(self.ports.persist(|| self.ports.store.claim(id, &self.key)).await? == self.key)
+        let Some(id) = life.cloud_id.clone().filter(|id| life.claims.contains(id)) else { return Ok(true) };
+        // Asking takes a claim that is free, so the record must know of it first.
+        if self.link(BTreeSet::from([Link::Claim(id.clone())])).await?.is_some() {
+            return Ok(false);
+        }
+        Ok(self.ports.persist(|| self.ports.store.claim(&id, &self.key)).await? == self.key)
     }
 
     pub(super) async fn sync_links(&mut self) -> StepResult<()> {

@@ -75,6 +75,14 @@ impl<'a> Builder<'a> {
         Some(part.into()).filter(|part| self.findings.whole.contains(part)).and_then(|part| self.id(part))
     }
 
+    pub fn has_what_it_needs(&self, part: Part) -> bool {
+        let is_unmet = |other: &Part| {
+            (part.needs(*other) && self.id(*other).is_none())
+                || (part.needs_whole(*other) && !self.findings.whole.contains(other))
+        };
+        !self.layout.parts.iter().any(is_unmet)
+    }
+
     /// Notes a harmless correction, which is made later if there is no `edit` for it yet.
     pub fn correct(&mut self, difference: Difference, id: &str, edit: Option<Edit>) {
         self.findings.changes.push(change(difference, Impact::Harmless, id, edit));
@@ -97,17 +105,13 @@ impl<'a> Builder<'a> {
 
     fn create(&mut self, part: Part) {
         let absence = self.absence(part);
-        let is_unmet = |other: &Part| {
-            (part.needs(*other) && self.id(*other).is_none())
-                || (part.needs_whole(*other) && !self.findings.whole.contains(other))
-        };
         let change = if let Some(failure) = self.memory.failures.get(&part) {
             self.findings.trouble = Some(failure.cause.clone());
             self.findings.retry_at = Some(failure.retry_at);
             absence.later(Impact::Harmless)
         } else if let Some(why) = self.obstacle(part) {
             absence.refused(why)
-        } else if !self.layout.parts.iter().any(is_unmet)
+        } else if self.has_what_it_needs(part)
             && let Some(recipe) = self.recipe(part)
         {
             let tags = self.layout.tags(part, self.subject, self.memory);

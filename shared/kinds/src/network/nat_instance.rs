@@ -234,10 +234,11 @@ impl<'a> Builder<'a> {
 
     fn tend_group(&mut self, part: Part, thing: &'a Thing, group: &Group) {
         let known_changes = self.findings.changes.len();
+        let could_boot = self.has_what_it_needs(part);
         if group.size != [1; 3] {
             let [min, desired, max] = group.size;
             let difference = differ(part, "Size", Some(format!("{desired} ({min} to {max})")), 1);
-            self.correct(difference, &thing.id, Some(Edit::ResizeToOne));
+            self.correct(difference, &thing.id, could_boot.then_some(Edit::ResizeToOne));
         }
         let is_aimed = self.aim_group(part, thing, group);
 
@@ -249,7 +250,7 @@ impl<'a> Builder<'a> {
                 let running = format!("{} ({} on {})", live.id, instance.instance_type, instance.image);
                 let difference =
                     differ(part, "Instance", Some(running), format!("a new {}", self.machine_text()));
-                let retire = is_aimed.then_some(Edit::Retire);
+                let retire = (is_aimed && could_boot).then_some(Edit::Retire);
                 self.findings.changes.push(change(difference, Impact::Disruptive, &live.id, retire));
                 is_rolling = self.occasion != Occasion::Routine;
             }
