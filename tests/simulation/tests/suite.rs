@@ -21,13 +21,13 @@ fn every_kind_has_a_sample() {
 fn a_fault_at_any_call_ends_as_the_clean_run_does() {
     for sample in samples::ALL {
         let check = |scenario| {
-            crash_points::check(&scenario, &Fault::AT_EVERY_CALL)
-                .unwrap_or_else(|trace| panic!("{trace}"))
-                .runs
+            crash_points::check(&scenario, &Fault::AT_EVERY_CALL).unwrap_or_else(|trace| panic!("{trace}"))
         };
-        let runs: Vec<usize> = scenarios::all_for(*sample).into_iter().map(check).collect();
-        assert!(runs.iter().all(|runs| *runs > 1));
-        println!("{}: {} scenarios, {} runs", sample.name(), runs.len(), runs.iter().sum::<usize>());
+        let counts: Vec<_> = scenarios::all_for(*sample).into_iter().map(check).collect();
+        assert!(counts.iter().all(|counts| counts.distinct > 1), "no fault made any difference");
+        let runs: usize = counts.iter().map(|counts| counts.runs).sum();
+        let distinct: usize = counts.iter().map(|counts| counts.distinct).sum();
+        println!("{}: {} scenarios, {runs} runs, {distinct} to the end", sample.name(), counts.len());
     }
 }
 

@@ -123,7 +123,7 @@ impl Memory {
         let generated = keys.iter().filter(|(_, entry)| matches!(entry, Entry::Generated { .. }));
         generated
             .filter(|(key, _)| slot.is_declared(key) || usable(&entries, key).is_none())
-            .flat_map(|(key, _)| slot.versions_holding(key, Some(live)))
+            .flat_map(|(key, _)| slot.versions_holding(key, Some(live)).into_iter().chain(slot.buried(live)))
             .collect()
     }
 }
@@ -153,6 +153,12 @@ impl Slot {
             }
             _ => self.shelved.get(key).cloned().into_iter().collect(),
         }
+    }
+
+    /// A write that was never confirmed, and that others' later versions may be hiding.
+    fn buried(&self, live: &Live) -> Option<String> {
+        let planned = self.planned.as_ref().filter(|write| write.base.as_deref() != live.version_id());
+        planned.map(|write| write.id.clone())
     }
 
     /// Notes what a key is in a version. A generated value that gives way is shelved.
@@ -203,7 +209,8 @@ impl Slot {
 
     /// Confirms a write whose reply was lost, if the secret shows it.
     pub fn catch_up(&mut self, live: &Live, now: Timestamp) {
-        for version_id in [live.version_id(), live.previous_version_id.as_deref()].into_iter().flatten() {
+        let staged = [live.version_id(), live.previous_version_id.as_deref()].into_iter().flatten();
+        for version_id in staged.chain(live.earlier.keys().map(String::as_str)) {
             self.confirm(version_id, now);
         }
         if let Some(write) = &mut self.written {

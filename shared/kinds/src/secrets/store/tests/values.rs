@@ -64,6 +64,19 @@ fn a_key_that_was_a_literal_is_generated_once_even_if_the_reply_is_lost() {
 }
 
 #[test]
+fn a_value_whose_write_was_never_confirmed_is_recovered_from_under_later_versions() {
+    let mut bench = Bench::deployed(store(json!({"db": {"host": "db.example.com"}})));
+    bench.declare(Occasion::Deploy, database());
+    bench.apply(&bench.plan(None));
+    let generated = bench.value("db");
+    for junk in [json!({}), json!({"host": "evil"})] {
+        bench.put("db", junk);
+    }
+    bench.settle(None);
+    assert_eq!(bench.value("db"), generated);
+}
+
+#[test]
 fn a_read_from_before_our_write_is_waited_out() {
     let mut bench = Bench::deployed(host("a"));
     let before = bench.secrets.clone();
