@@ -24,7 +24,7 @@ bench:
 
 # Half an hour of seeded storms, beyond those that `test` runs.
 storms:
-	scripts/run-release simulate storms --first-seed 1000
+	scripts/run-release simulate storms --first-seed 1000 --keep-going
 
 # Takes each safeguard out of the engine in turn, and checks that the simulation notices.
 mutations:

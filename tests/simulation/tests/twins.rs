@@ -20,18 +20,6 @@ fn launched(story: &Story) -> usize {
 }
 
 #[test]
-fn a_sweep_that_crashes_leaves_no_claim_behind() {
-    let mut story = Story::about("secret-store", |setup| setup.conditions.read_lag = SignedDuration::ZERO);
-    story.world().faults.at_next = Some(("CreateSecret", Fault::LateEffect));
-    story.create(json!({"RecoveryWindowInDays": 0}));
-    assert_eq!(story.delete_stack(STACK), "DELETE_COMPLETE");
-    story.world().faults.at_next = Some(("DeleteSecret", Fault::CrashAfter));
-    story.wait(SignedDuration::from_mins(40));
-    assert_eq!(story.calls("DeleteSecret"), 2, "the late secret is swept up");
-    story.world().judge_leftovers().unwrap();
-}
-
-#[test]
 fn a_launch_whose_reply_is_lost_is_found_and_not_repeated() {
     for fault in [Fault::ReplyLost, Fault::CrashAfter] {
         let mut story = cluster(0, fault);
@@ -74,6 +62,21 @@ fn a_launch_that_lands_after_the_delete_is_removed() {
         );
     }
     assert!(after_delete > 0);
+}
+
+#[test]
+fn a_sweep_that_crashes_leaves_no_claim_behind() {
+    let mut crashes = 0;
+    for seed in 0..6 {
+        let mut story = cluster(seed, Fault::LateEffect);
+        story.create(json!({}));
+        assert_eq!(story.delete_stack(STACK), "DELETE_COMPLETE");
+        story.world().faults.at_next = Some(("TerminateJobFlows", Fault::CrashAfter));
+        story.wait(SignedDuration::from_mins(30));
+        story.world().judge_leftovers().unwrap();
+        crashes += usize::from(story.world().faults.at_next.is_none());
+    }
+    assert!(crashes > 0);
 }
 
 #[test]
