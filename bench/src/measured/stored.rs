@@ -53,8 +53,11 @@ pub fn time_status(item: &Item, resources: usize) -> Result<StatusRun> {
         let mut runs = Vec::new();
         for _ in 0..STATUS_RUNS {
             let began = Instant::now();
-            let output =
-                Command::new(binaries()?.join("trueup")).arg("status").envs(cloud.env()).output().await?;
+            let output = Command::new(binaries()?.join("trueup"))
+                .args(["status", "--all"])
+                .envs(cloud.env())
+                .output()
+                .await?;
             let took = began.elapsed();
             let listed = String::from_utf8_lossy(&output.stdout).matches(&item.key.logical_id).count();
             ensure!(
