@@ -69,7 +69,7 @@ fn a_sweep_that_crashes_leaves_no_claim_behind() {
     let mut crashes = 0;
     for seed in 0..6 {
         let mut story = cluster(seed, Fault::LateEffect);
-        story.create(json!({}));
+        assert_eq!(story.deploy_with(json!({})), "CREATE_COMPLETE");
         assert_eq!(story.delete_stack(STACK), "DELETE_COMPLETE");
         story.world().faults.at_next = Some(("TerminateJobFlows", Fault::CrashAfter));
         story.wait(SignedDuration::from_mins(30));
