@@ -12,14 +12,15 @@ use trueup_engine::store::{Item, Lease, Post, Save, Then};
 use trueup_sandbox::Filter;
 
 use super::cloud::{Cloud, binaries, installed};
-use crate::report::percentile;
 
 type Attributes = HashMap<String, AttributeValue>;
 
 /// What DynamoDB adds to the size of each entry in an index.
 const INDEX_OVERHEAD: usize = 100;
 const NOT_IN_INDEX: [&str; 6] = ["record", "inbox", "inputs", "format", "lease_owner", "lease_until"];
-const STATUS_RUNS: usize = 5;
+const STATUS_RUNS: u32 = 4;
+/// The unit of the times in `/proc`.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// In bytes, as DynamoDB counts them.
 #[derive(Clone, Copy, Default)]
@@ -32,7 +33,8 @@ pub struct Sizes {
 
 pub struct StatusRun {
     pub calls: usize,
-    pub took: Duration,
+    /// Its own, since the emulator's share of the elapsed time does not grow as DynamoDB's would.
+    pub processor_time: Duration,
 }
 
 pub fn sizes(item: &Item) -> Result<Sizes> {
@@ -45,32 +47,37 @@ pub fn sizes(item: &Item) -> Result<Sizes> {
     })
 }
 
-/// The median run of `trueup status`, on a table with so many resources like this one.
-pub fn time_status(item: &Item, resources: usize) -> Result<StatusRun> {
+/// The mean run of `trueup status`, on a table with so many resources like this one.
+pub fn run_status(item: &Item, resources: usize) -> Result<StatusRun> {
     Runtime::new()?.block_on(async {
         let cloud = Cloud::start().await?;
         add_copies(&cloud, store(&cloud, item).await?, resources - 1).await?;
-        let mut runs = Vec::new();
+        let (began, spent_before) = (Instant::now(), time_of_ended_children()?);
         for _ in 0..STATUS_RUNS {
-            let began = Instant::now();
-            let output = Command::new(binaries()?.join("trueup"))
-                .args(["status", "--all"])
-                .envs(cloud.env())
-                .output()
-                .await?;
-            let took = began.elapsed();
+            let mut status = Command::new(binaries()?.join("trueup"));
+            let output = status.args(["status", "--all"]).envs(cloud.env()).output().await?;
             let listed = String::from_utf8_lossy(&output.stdout).matches(&item.key.logical_id).count();
             ensure!(
                 listed == resources,
                 "status listed {listed}: {}",
                 String::from_utf8_lossy(&output.stderr)
             );
-            let calls = cloud.calls_since(began, &Filter::default());
-            runs.push((took, calls.iter().filter(|call| call.function.is_none()).count()));
         }
-        let (took, calls) = percentile(&runs, 50).context("status was never run")?;
-        Ok(StatusRun { calls, took })
+        let calls = cloud.calls_since(began, &Filter::default());
+        Ok(StatusRun {
+            calls: calls.iter().filter(|call| call.function.is_none()).count()
+                / usize::try_from(STATUS_RUNS)?,
+            processor_time: (time_of_ended_children()? - spent_before) / STATUS_RUNS,
+        })
     })
+}
+
+/// `cutime` and `cstime`, the 14th and 15th fields after the program's name.
+fn time_of_ended_children() -> Result<Duration> {
+    let stat = std::fs::read_to_string("/proc/self/stat")?;
+    let (_, fields) = stat.rsplit_once(')').context("/proc/self/stat names no program")?;
+    let ticks = fields.split_whitespace().skip(13).take(2).map(str::parse::<u32>);
+    Ok(CLOCK_TICK * ticks.sum::<Result<u32, _>>()?)
 }
 
 /// Writes an item through the real store, and leaves it leased so that no function takes it up.

@@ -21,7 +21,14 @@ const TICKS: usize = 60;
 pub fn run() -> Result<()> {
     let mut table = Table::new(
         format!("Growth: {CHECKED_OFTEN} clusters checked every five minutes, and the rest weekly"),
-        &["Clusters", "Calls a step", "Step p50", "Entries a tick", "`status` calls", "`status` time"],
+        &[
+            "Clusters",
+            "Calls a step",
+            "Step p50",
+            "Entries a tick",
+            "`status` calls",
+            "`status` processor time",
+        ],
     );
     for size in SIZES {
         // Without quotas, or the deploys alone would take hours.
@@ -43,14 +50,14 @@ pub fn run() -> Result<()> {
         let mut calls = estate.calls_since(began);
         calls.retain(|call| !matches!(call.name.as_str(), "table.due" | "queue.send"));
 
-        let status = stored::time_status(&estate.item().context("no cluster has an item")?, size)?;
+        let status = stored::run_status(&estate.item().context("no cluster has an item")?, size)?;
         table.row(&[
             &size,
             &format!("{:.1}", calls.len() as f64 / steps.len() as f64),
             &time(percentile(&durations, 50)),
             &format!("{:.1}", entries as f64 / TICKS as f64),
             &status.calls,
-            &time(Some(status.took)),
+            &time(Some(status.processor_time)),
         ]);
     }
     table.print();

@@ -126,7 +126,7 @@ impl Session<'_> {
         // An operation elsewhere is not followed: the cluster's own state tells how it goes.
         let poll = reply.operation_url.and_then(|url| self.manager.origin.local(&url));
         let poll = poll.filter(|poll| poll.len() <= MAX_POLL_BYTES);
-        Ok(Receipt::Started { request, poll, retry_after: reply.retry_after, uid })
+        Ok(Receipt::Started { request: Box::new(request), poll, retry_after: reply.retry_after, uid })
     }
 
     async fn get(self, link: &str) -> Result<Reply, CloudError> {

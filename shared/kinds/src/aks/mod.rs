@@ -45,7 +45,7 @@ pub enum Action {
 pub enum Receipt {
     /// Azure has accepted a request.
     Started {
-        request: Request,
+        request: Box<Request>,
         /// Where to ask how it is going, as a path on Resource Manager.
         poll: Option<String>,
         retry_after: Option<SignedDuration>,

@@ -144,8 +144,12 @@ impl Case {
     /// Azure accepts the request, and asks to be polled in 30 seconds.
     fn start(&mut self, request: Request) {
         let retry_after = Some(SignedDuration::from_secs(30));
-        let receipt =
-            Receipt::Started { request, poll: Some("/operations/1".into()), retry_after, uid: None };
+        let receipt = Receipt::Started {
+            request: Box::new(request),
+            poll: Some("/operations/1".into()),
+            retry_after,
+            uid: None,
+        };
         AksCluster::remember(&mut self.memory, receipt, self.scene.now);
     }
 }
