@@ -109,7 +109,7 @@ fn a_declaration_past_the_limit_is_refused_before_anything_is_stored() {
     assert!(story.world().table.items.is_empty());
 }
 
-/// The estimate in docs/operations.md rests on these.
+/// The cost in docs/performance.md rests on these.
 #[test]
 fn a_routine_check_is_two_small_writes_and_a_tick_is_one_query() {
     let mut story = story();
