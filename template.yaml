@@ -357,7 +357,10 @@ Resources:
                     events:source: trueup
               - Sid: Audit
                 Effect: Allow
-                Action: [cloudformation:DescribeStackResource, cloudformation:DescribeStacks]
+                Action:
+                  - cloudformation:DescribeStackEvents
+                  - cloudformation:DescribeStackResource
+                  - cloudformation:DescribeStacks
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
 
   # Each kind's permissions are a policy of their own, since a role's inline policies share 10 KB.

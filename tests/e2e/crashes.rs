@@ -132,6 +132,28 @@ async fn a_create_whose_answer_never_arrives_is_undone_by_the_rollback() {
 }
 
 #[tokio::test]
+async fn the_rollback_of_a_create_that_was_not_taken_spares_what_was_retained_under_its_name() {
+    let cloud = Cloud::shared().await;
+    let (eks, stack) = (Eks::new(&cloud, "kept-name"), cloud.stack("kept-name"));
+    let mut retained = template("kept-name", json!({}));
+    retained["Resources"]["Spark"]["DeletionPolicy"] = json!("Retain");
+    stack.create(&retained).await;
+    let id = stack.output("Ref").await;
+    stack
+        .update(&json!({"Resources": {"Other": {"Type": "AWS::CloudFormation::WaitConditionHandle"}}}))
+        .await;
+
+    let posting_create = Filter::action("UpdateItem").containing("kept-name").containing("second");
+    let outage = cloud.cut_off(posting_create);
+    let status = stack.try_update(&template("kept-name", json!({"Tags": {"try": "second"}}))).await;
+    drop(outage);
+
+    assert_eq!(status, "UPDATE_ROLLBACK_COMPLETE");
+    let asked = Filter::action("DescribeStackEvents").by("trueup-reconcile").containing("kept-name");
+    assert_eq!((cloud.calls(&asked).len(), eks.remaining().await), (1, vec![id]));
+}
+
+#[tokio::test]
 async fn a_delete_with_an_invented_id_stops_a_create_and_cleans_up() {
     let cloud = Cloud::shared().await;
     // CloudFormation would run a sibling beside the create. This stack only has to be mid-operation.

@@ -2,8 +2,9 @@
 
 use async_trait::async_trait;
 use aws_sdk_cloudformation::Client;
-use aws_sdk_cloudformation::types::{ResourceStatus, StackResourceDetail};
+use aws_sdk_cloudformation::types::{ResourceStatus, StackEvent, StackResourceDetail};
 use aws_types::SdkConfig;
+use jiff::Timestamp;
 use trueup_engine::ResourceKey;
 use trueup_engine::cloudformation::Operation;
 use trueup_engine::ports::{PortError, PortResult, Stack, Stacks};
@@ -11,8 +12,8 @@ use trueup_engine::ports::{PortError, PortResult, Stack, Stacks};
 use crate::Lazy;
 use crate::failure::Called;
 
-/// Three for each of the 500 resources that a stack can have.
-const RECENT_EVENTS: usize = 1500;
+/// A creation and its rollback, for each of the 500 resources that a stack can have.
+const RECENT_EVENTS: usize = 3000;
 
 pub struct CloudFormation {
     client: Lazy<Client>,
@@ -39,17 +40,18 @@ impl CloudFormation {
         }))
     }
 
-    /// The status in the resource's newest event, if that is among the stack's recent ones.
-    async fn last_event(&self, key: &ResourceKey) -> PortResult<Option<ResourceStatus>> {
-        let call = self.client.get().describe_stack_events().stack_name(&key.stack_id);
+    /// The newest of the stack's recent events that `is_wanted` picks.
+    async fn find_event(
+        &self,
+        stack_id: &str,
+        is_wanted: impl Fn(&StackEvent) -> bool,
+    ) -> PortResult<Option<StackEvent>> {
+        let call = self.client.get().describe_stack_events().stack_name(stack_id);
         let mut newest_first = call.into_paginator().items().send();
         for _ in 0..RECENT_EVENTS {
-            let Some(event) = newest_first.try_next().await.called("DescribeStackEvents")? else { break };
-            // The stack's own events go under its name, which a logical id may share.
-            if event.logical_resource_id() == Some(&key.logical_id)
-                && event.physical_resource_id() != Some(&key.stack_id)
-            {
-                return Ok(event.resource_status);
+            match newest_first.try_next().await.called("DescribeStackEvents")? {
+                Some(event) if !is_wanted(&event) => {}
+                found => return Ok(found),
             }
         }
         Ok(None)
@@ -76,6 +78,25 @@ impl Stacks for CloudFormation {
         Ok(self.held(key).await?.and_then(|resource| resource.physical_resource_id))
     }
 
+    async fn missed_create(&self, key: &ResourceKey, sent_at: Timestamp) -> PortResult<bool> {
+        let is_earlier = |event: &StackEvent| {
+            // Every stack's events go back to its own beginning, which comes before any request.
+            let begins_stack = event.physical_resource_id() == Some(&key.stack_id)
+                && event.resource_status() == Some(&ResourceStatus::CreateInProgress);
+            begins_stack || event.timestamp().is_some_and(|at| at.secs() < sent_at.as_second())
+        };
+        let shows_it_held = |event: &StackEvent| {
+            is_about(event, key)
+                && matches!(
+                    event.resource_status(),
+                    Some(ResourceStatus::CreateComplete | ResourceStatus::DeleteSkipped)
+                )
+        };
+        let decisive =
+            self.find_event(&key.stack_id, |event| is_earlier(event) || shows_it_held(event)).await?;
+        Ok(decisive.as_ref().is_some_and(is_earlier))
+    }
+
     /// A resource's own status does not show what a cleanup does to it, so its events have a say too.
     async fn is_leaving_alone(&self, key: &ResourceKey, id: &str, operation: Operation) -> PortResult<bool> {
         let under_way = Some(match operation {
@@ -90,8 +111,18 @@ impl Stacks for CloudFormation {
         let Some(held) = self.held(key).await?.filter(|held| held.physical_resource_id() == Some(id)) else {
             return Ok(false);
         };
-        Ok(!is_under_way(held.resource_status) && !is_under_way(self.last_event(key).await?))
+        if is_under_way(held.resource_status) {
+            return Ok(false);
+        }
+        let newest = self.find_event(&key.stack_id, |event| is_about(event, key)).await?;
+        Ok(!is_under_way(newest.and_then(|event| event.resource_status)))
     }
+}
+
+/// The stack's own events go under its name, which a logical id may share.
+fn is_about(event: &StackEvent, key: &ResourceKey) -> bool {
+    event.logical_resource_id() == Some(&key.logical_id)
+        && event.physical_resource_id() != Some(&key.stack_id)
 }
 
 /// CloudFormation has no error code of its own for something that is not there.

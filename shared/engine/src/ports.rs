@@ -144,6 +144,8 @@ pub trait Stacks: Send + Sync {
     async fn describe(&self, stack_id: &str) -> PortResult<Option<Stack>>;
     /// The id that the stack holds under this logical id, if it holds one.
     async fn physical_id(&self, key: &ResourceKey) -> PortResult<Option<String>>;
+    /// Whether the stack's events show that it has neither completed nor retained the resource since then.
+    async fn missed_create(&self, key: &ResourceKey, sent_at: Timestamp) -> PortResult<bool>;
     /// Whether the stack holds this very id, and positively shows no such operation on it.
     async fn is_leaving_alone(&self, _: &ResourceKey, _id: &str, _: Operation) -> PortResult<bool> {
         Ok(false)

@@ -201,10 +201,8 @@ impl Storm {
         let Some(edit) = self.rng.choice(sample.edits()) else { return };
         let record = self.simulation.record(&self.slots[slot].key);
         let is_read = record.enforced().is_some_and(|enforced| enforced.life.cloud_id.as_ref() == Some(&id));
-        let has_late_calls = !self.simulation.world().late_calls.is_empty();
-        // The two limits of promise 3 that an outside edit can bring about.
-        let frees_a_name = edit.outcome == Outcome::Destroyed && sample.holds_values() && has_late_calls;
-        if frees_a_name || (edit.outcome == Outcome::Retagged && !is_read) {
+        // A limit of promise 3: until its first read, tags are all that mark a resource as ours.
+        if edit.outcome == Outcome::Retagged && !is_read {
             return;
         }
         // Some edits, such as a shortage, trouble every resource.

@@ -150,13 +150,19 @@ fn a_retained_resource_moves_to_another_stack_and_stays_adopted_without_adopt() 
     assert!(story.exists(&id) && story.ours().is_empty());
 }
 
-#[test]
-fn a_resource_that_the_stack_let_go_of_is_released_rather_than_repaired() {
-    let mut story = Story::virtual_cluster();
+/// Creates the resource, takes it out of the template under `Retain`, and gives its id.
+fn create_and_retain(story: &mut Story) -> String {
     story.deploy_to(STACK, Declared { is_retained: true, ..story.declaring(&json!({})) });
     let id = story.id();
     story.deploy(STACK, Default::default(), Sibling::Succeeds);
     story.await_stack(STACK);
+    id
+}
+
+#[test]
+fn a_resource_that_the_stack_let_go_of_is_released_rather_than_repaired() {
+    let mut story = Story::virtual_cluster();
+    let id = create_and_retain(&mut story);
     story.edit("delete", &id);
 
     story.world().faults.cloudformation_is_unreadable = true;
@@ -170,10 +176,7 @@ fn a_resource_that_the_stack_let_go_of_is_released_rather_than_repaired() {
 #[test]
 fn the_rollback_of_a_create_that_never_arrived_spares_what_was_retained_under_its_name() {
     let mut story = Story::virtual_cluster();
-    story.deploy_to(STACK, Declared { is_retained: true, ..story.declaring(&json!({})) });
-    let id = story.id();
-    story.deploy(STACK, Default::default(), Sibling::Succeeds);
-    story.await_check();
+    let id = create_and_retain(&mut story);
 
     story.world().faults.message_chance = 1000;
     story.start_deploy(Sibling::FailsAfter(SignedDuration::from_millis(1)));
@@ -186,10 +189,7 @@ fn the_rollback_of_a_create_that_never_arrived_spares_what_was_retained_under_it
 #[test]
 fn the_rollback_of_a_create_that_was_not_taken_spares_what_was_just_retained() {
     let mut story = Story::virtual_cluster();
-    story.deploy_to(STACK, Declared { is_retained: true, ..story.declaring(&json!({})) });
-    let id = story.id();
-    story.deploy(STACK, Default::default(), Sibling::Succeeds);
-    story.await_stack(STACK);
+    let id = create_and_retain(&mut story);
 
     let until = story.now() + SignedDuration::from_secs(10);
     story.world().faults.table_down_until = Some(until);
@@ -198,7 +198,7 @@ fn the_rollback_of_a_create_that_was_not_taken_spares_what_was_just_retained() {
 }
 
 #[test]
-fn a_cancelled_create_is_removed_however_long_the_rollback_takes_to_reach_it() {
+fn a_create_whose_success_was_missed_is_removed_however_long_the_rollback_takes_to_reach_it() {
     let mut story = Story::virtual_cluster();
     let declared = story.declaring(&json!({}));
     let show = |story: &Story, status| {
@@ -207,9 +207,9 @@ fn a_cancelled_create_is_removed_however_long_the_rollback_takes_to_reach_it() {
     show(&story, "CREATE_IN_PROGRESS");
     let (_, create) = story.world().compose_request("Create", &main_key(), &declared, None);
     story.deliver_request(create);
-    story.wait(SignedDuration::from_millis(700));
+    story.await_check();
     show(&story, "ROLLBACK_IN_PROGRESS");
-    story.wait(SignedDuration::from_hours(3));
+    story.wait(SignedDuration::from_hours(30));
     let id = story.ours().pop().unwrap();
 
     let (_, delete) = story.world().compose_request("Delete", &main_key(), &declared, Some("invented"));
@@ -263,10 +263,7 @@ fn slow_to_release() -> Story {
 #[test]
 fn deletes_that_time_out_never_destroy_what_was_retained() {
     let mut story = slow_to_release();
-    story.deploy_to(STACK, Declared { is_retained: true, ..story.declaring(&json!({})) });
-    let id = story.id();
-    story.deploy(STACK, Default::default(), Sibling::Succeeds);
-    story.await_stack(STACK);
+    let id = create_and_retain(&mut story);
     assert_eq!(story.deploy_with(json!({"ServiceTimeout": 20})), "UPDATE_ROLLBACK_COMPLETE");
     story.settle().unwrap();
     assert!(story.world().models.get::<Azure>().cluster(&id).is_some() && story.ours().is_empty());

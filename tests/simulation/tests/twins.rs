@@ -3,6 +3,7 @@
 
 use jiff::SignedDuration;
 use serde_json::json;
+use trueup_models::secrets::Secrets;
 use trueup_simulation::cloudformation::Sibling;
 use trueup_simulation::faults::Fault;
 use trueup_simulation::scenarios::{STACK, main_key};
@@ -62,6 +63,35 @@ fn a_launch_that_lands_after_the_delete_is_removed() {
         );
     }
     assert!(after_delete > 0);
+}
+
+#[test]
+fn a_secret_that_lands_after_its_predecessor_was_deleted_and_purged_is_removed() {
+    let endings: [fn(&mut Story); 2] = [
+        |story| assert_eq!(story.delete_stack(STACK), "DELETE_COMPLETE"),
+        |story| {
+            for team in ["one", "another"] {
+                let without_it = json!({"Secrets": {"other": {"key": "text"}}, "Tags": {"team": team}});
+                assert_eq!(story.deploy_with(without_it), "UPDATE_COMPLETE");
+            }
+        },
+    ];
+    for end_the_secret in endings {
+        let mut twins = 0;
+        for seed in 0..6 {
+            let mut story = Story::about("secret-store", |setup| setup.conditions.seed = seed);
+            story.world().faults.at_next = Some(("CreateSecret", Fault::LateEffect));
+            assert_eq!(story.deploy_with(json!({})), "CREATE_COMPLETE");
+            end_the_secret(&mut story);
+            story.meddle("purge", |models, _| _ = models.get::<Secrets>().purge("prod-0/db"));
+            let deletions = story.calls("DeleteSecret");
+            story.wait(SignedDuration::from_mins(30));
+            twins += story.calls("DeleteSecret") - deletions;
+            let live = story.world().models.live();
+            assert!(live.iter().all(|left| left.shape["Name"] != "prod-0/db"), "leak");
+        }
+        assert!(twins > 0);
+    }
 }
 
 #[test]

@@ -48,7 +48,7 @@ impl Driver<SecretStore> for Stores {
         spec: &Spec,
         memory: &Memory,
     ) -> Result<Observed, CloudError> {
-        self.describe(memory.store_name(&subject, spec), memory.paths(spec)).await
+        self.describe(memory.store_name(&subject, spec), memory.paths(&subject, spec)).await
     }
 
     /// Names are unique, so nothing here can have a twin and no attempt needs a tag.

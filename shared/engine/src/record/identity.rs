@@ -1,6 +1,6 @@
 //! Which incarnation each request means, and what each verdict leaves behind.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::Value;
 use trueup_contract::text::digest;
 use trueup_contract::{Declaration, Removal};
@@ -10,10 +10,6 @@ use crate::cloudformation::{Ask, Operation, Outcome, Request, StackPhase, Ticket
 
 const TOMBSTONES_KEPT: usize = 4;
 const TOKEN_LENGTH: usize = 20;
-/// A Create that is cancelled just as we answer it is rolled back promptly.
-const CANCELLATION_WINDOW: SignedDuration = SignedDuration::from_mins(5);
-/// A rollback comes to one resource only after those that it has to undo first.
-const LONGEST_ROLLBACK: SignedDuration = SignedDuration::from_hours(12);
 
 /// What CloudFormation says that a stack holds under a logical id.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,6 +29,25 @@ impl Record {
         let names_nothing_known =
             request.ticket.physical_id.as_deref().and_then(|id| self.known_as(id)).is_none();
         self.current.is_some() && names_nothing_known && request.phase != StackPhase::Unknown
+    }
+
+    /// When the Create was sent that built what we hold, if this Delete may be its rollback. It may
+    /// as well be that of a later Create, which never arrived, and then what we hold was retained.
+    pub(crate) fn create_in_doubt(&self, request: &Request, holding: &Holding) -> Option<Timestamp> {
+        let id = request.ticket.physical_id.as_ref().filter(|id| !self.tombstones.contains(id))?;
+        let holds_another_id = match holding {
+            Holding::Id(held) => held == id,
+            Holding::Nothing => request.phase == StackPhase::RollingBack,
+            Holding::Unknown => false,
+        };
+        self.unconfirmed_create_at.filter(|_| matches!(request.ask, Ask::Delete) && holds_another_id)
+    }
+
+    /// CloudFormation missed the Create's SUCCESS, so what it built was never handed over.
+    pub(crate) fn withdraw_reference(&mut self) {
+        if let Some(unheld) = self.current.take().and_then(|number| self.incarnation_mut(number)) {
+            unheld.reference = None;
+        }
     }
 
     /// Whether CloudFormation has moved on since it sent this request.
@@ -57,13 +72,13 @@ impl Record {
             self.stack_seen_at = Some(now);
         }
         if ticket.physical_id.as_deref().is_some_and(|id| self.known_as(id).is_some()) {
-            (self.may_be_unreceived_until, self.failed_create_id) = (None, None);
+            self.unconfirmed_create_at = None;
         }
         let operation = ask.operation();
         let goal = match ask {
             Ask::Create(declaration) => self.create(&ticket, phase, declaration, holding, now),
             Ask::Update(declaration) => self.update(&ticket, phase, declaration, now),
-            Ask::Delete => Ok(Goal::Delete(self.delete(&ticket, phase, holding, now))),
+            Ask::Delete => Ok(Goal::Delete(self.delete(&ticket, phase, now))),
         };
         let goal = match goal {
             Ok(goal) => goal,
@@ -160,20 +175,10 @@ impl Record {
     }
 
     /// Returns the incarnations that must end before the Delete is answered.
-    fn delete(&mut self, ticket: &Ticket, phase: StackPhase, holding: &Holding, now: Timestamp) -> Vec<u32> {
+    fn delete(&mut self, ticket: &Ticket, phase: StackPhase, now: Timestamp) -> Vec<u32> {
         let id = ticket.physical_id.as_deref().unwrap_or_default();
         let Some(number) = self.known_as(id).map(|named| named.number) else {
-            // A placeholder is ours, and says which Create it was given for.
-            let may_mean_ours = match is_placeholder(id) {
-                true => self.failed_create_id.as_deref() == Some(id),
-                false => self.may_be_unreceived_until.is_some_and(|until| ticket.started_at() <= until),
-            };
-            return self.delete_unanswered(
-                id,
-                phase,
-                if may_mean_ours { holding } else { &Holding::Unknown },
-                now,
-            );
+            return self.delete_unanswered(id, now);
         };
         if phase == StackPhase::Deleting {
             self.turn_back_to(number, id);
@@ -207,27 +212,11 @@ impl Record {
     }
 
     /// A Delete for an id that we never issued removes only what a Create built and did not hand over.
-    fn delete_unanswered(
-        &mut self,
-        id: &str,
-        phase: StackPhase,
-        holding: &Holding,
-        now: Timestamp,
-    ) -> Vec<u32> {
+    fn delete_unanswered(&mut self, id: &str, now: Timestamp) -> Vec<u32> {
         if self.tombstones.iter().any(|deleted| deleted == id) {
             return Vec::new();
         }
         self.expects_late_create = self.incarnations.is_empty() && !is_placeholder(id);
-        let answer_was_lost = match holding {
-            Holding::Id(held) => held == id,
-            Holding::Nothing => phase == StackPhase::RollingBack,
-            Holding::Unknown => false,
-        };
-        if answer_was_lost
-            && let Some(unheld) = self.current.take().and_then(|number| self.incarnation_mut(number))
-        {
-            unheld.reference = None;
-        }
         let unanswered =
             self.incarnations.iter_mut().filter(|built| built.reference.is_none() && !built.has_ended());
         let abandon = |built: &mut Incarnation| {
@@ -240,17 +229,12 @@ impl Record {
     }
 
     /// Applies the verdict that stands for the pending request, whoever decided it.
-    pub(crate) fn conclude(&mut self, verdict: &Verdict, stack_has_turned_back: bool, now: Timestamp) {
+    pub(crate) fn conclude(&mut self, verdict: &Verdict, now: Timestamp) {
         let Some(Pending { goal, operation, ticket }) = self.pending.take() else { return };
-        if operation == Operation::Create {
-            let came_too_late = stack_has_turned_back || now >= ticket.deadline();
-            let wait = if came_too_late { LONGEST_ROLLBACK } else { CANCELLATION_WINDOW };
-            self.may_be_unreceived_until = Some(now + wait);
-            self.failed_create_id = Some(Verdict::failed(&ticket, "").physical_id);
-        }
         match (goal, &verdict.outcome) {
             (Goal::Deploy(deploy), Outcome::Success { .. }) => {
-                self.publish(*deploy, &verdict.physical_id, now)
+                self.unconfirmed_create_at = (operation == Operation::Create).then(|| ticket.started_at());
+                self.publish(*deploy, &verdict.physical_id, now);
             }
             (Goal::Deploy(deploy), Outcome::Failure { .. }) => {
                 self.abandon(deploy.incarnation, operation, now)

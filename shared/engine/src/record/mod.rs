@@ -54,13 +54,9 @@ pub struct Record {
     /// Set when a Delete came for a Create that has not arrived.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) expects_late_create: bool,
-    /// Until then, a Delete with an invented id may mean that CloudFormation missed our answer to
-    /// its Create. Later it means another Create, which never arrived, and what we hold was retained.
+    /// When the Create was sent, for as long as no request has named the id that we answered it with.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) may_be_unreceived_until: Option<Timestamp>,
-    /// The id that a FAILED for that Create would have given. A Delete that names it leaves no doubt.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) failed_create_id: Option<String>,
+    pub(crate) unconfirmed_create_at: Option<Timestamp>,
     /// When CloudFormation last showed the stack. One that it never showed cannot have gone away.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) stack_seen_at: Option<Timestamp>,

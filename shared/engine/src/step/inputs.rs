@@ -59,7 +59,16 @@ impl Step<'_> {
             true => self.holding(&self.key).await?,
             false => Holding::Unknown,
         };
+        let was_create_missed = match self.record.create_in_doubt(&request, &holding) {
+            Some(sent_at) => {
+                self.ports.persist(|| self.ports.stacks.missed_create(&self.key, sent_at)).await?
+            }
+            None => false,
+        };
         self.supersede_pending().await?;
+        if was_create_missed {
+            self.record.withdraw_reference();
+        }
         let asked = format!("CloudFormation sent {:?}", request.ask.operation());
         self.log(Entry::new(Happening::Requested, asked).caused_by(&ticket.request_id));
         match self.record.accept(request, &holding, self.now()) {

@@ -60,8 +60,9 @@ impl Step<'_> {
         let life = &self.incarnation(number)?.life;
         let Some(id) = life.cloud_id.clone().filter(|id| life.claims.contains(id)) else { return Ok(true) };
         // Asking takes a claim that is free, so the record must know of it first.
-        if self.link(BTreeSet::from([Link::Claim(id.clone())])).await?.is_some() {
-            return Ok(false);
+        let claim = Link::Claim(id.clone());
+        if !self.is_linked(&claim) {
+            return Ok(self.link(BTreeSet::from([claim])).await?.is_none());
         }
         Ok(self.ports.persist(|| self.ports.store.claim(&id, &self.key)).await? == self.key)
     }
@@ -106,10 +107,13 @@ impl Step<'_> {
         links
     }
 
+    fn is_linked(&self, link: &Link) -> bool {
+        self.record.links.contains(link) && !self.record.unconfirmed_links.contains(link)
+    }
+
     /// Writes the links that are not known to exist, and returns the first claim held by another.
     async fn link(&mut self, mut links: BTreeSet<Link>) -> StepResult<Option<(String, ResourceKey)>> {
-        links
-            .retain(|link| !self.record.links.contains(link) || self.record.unconfirmed_links.contains(link));
+        links.retain(|link| !self.is_linked(link));
         if links.is_empty() {
             return Ok(None);
         }

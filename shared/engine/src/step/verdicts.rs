@@ -3,7 +3,7 @@
 use trueup_contract::{Attributes, CloudError};
 
 use super::{Step, StepResult};
-use crate::cloudformation::{Operation, Outcome, StackPhase, Ticket, Verdict};
+use crate::cloudformation::{Operation, Outcome, Ticket, Verdict};
 use crate::journal::{Entry, Happening};
 use crate::ports::PortError;
 use crate::record::{Goal, Health, Mandate};
@@ -87,8 +87,7 @@ impl Step<'_> {
         self.send(ticket, &verdict).await?;
         let was_deploy = self.record.deploy().is_some();
         let built_id = self.record.subject().and_then(|subject| subject.life.cloud_id.clone());
-        let has_turned_back = self.has_turned_back_from_create().await;
-        self.record.conclude(&verdict, has_turned_back, self.now());
+        self.record.conclude(&verdict, self.now());
         let is_ready = self.record.enforced().is_some_and(|enforced| enforced.mandate.is_none());
         let entry = match &verdict.outcome {
             Outcome::Failure { reason } => {
@@ -106,18 +105,6 @@ impl Step<'_> {
         };
         self.log(entry.caused_by(&ticket.request_id));
         Ok(())
-    }
-
-    /// A cancelled Create is still answered, and nothing says that nobody listened but the stack's status.
-    async fn has_turned_back_from_create(&self) -> bool {
-        if self.record.pending.as_ref().is_none_or(|pending| pending.operation != Operation::Create) {
-            return false;
-        }
-        let stack = self.ports.persist(|| self.ports.stacks.describe(&self.key.stack_id)).await;
-        matches!(
-            StackPhase::of(stack.ok().flatten().as_ref()),
-            StackPhase::RollingBack | StackPhase::Deleting
-        )
     }
 
     pub(super) async fn send(&mut self, ticket: &Ticket, verdict: &Verdict) -> StepResult<()> {

@@ -24,6 +24,7 @@ EXPLAINED = {
     },
     RECONCILE: {
         "Lambda does it with the role": f"{LOGGING} sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage",
+        "only for a Delete under an id that trueup never gave": "cloudformation:DescribeStackEvents",
         "EMR on EKS does it with its caller's rights": "eks:AssociateAccessPolicy eks:CreateAccessEntry "
         "eks:DeleteAccessEntry eks:DescribeAccessEntry eks:DisassociateAccessPolicy "
         "eks:ListAssociatedAccessPolicies",

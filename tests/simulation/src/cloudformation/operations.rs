@@ -172,10 +172,6 @@ impl Operator {
         let key = key(&self.stack, logical_id);
         let succeeded =
             self.outside.request("Delete", &key, &doomed.declared, Some(&doomed.id), None).await.succeeded;
-        // By the next Delete, trueup cannot tell what this Create built from something retained, and spares it.
-        if !succeeded && doomed.id.starts_with("invented") {
-            self.allow_leftover(logical_id);
-        }
         if succeeded && is_held {
             self.hold(logical_id, None);
         }
@@ -186,17 +182,12 @@ impl Operator {
         if self.held(logical_id).is_some_and(|held| held.id == dropped.id) {
             self.hold(logical_id, None);
         }
-        self.allow_leftover(logical_id);
         let world = &mut *self.outside.world();
+        *world.cloudformation.let_go.entry(format!("{}/{logical_id}", self.stack)).or_default() += 1;
         world.note(|| format!("CloudFormation: let go of {}", dropped.id));
         if dropped.declared.is_retained && !dropped.is_exposed {
             world.oracle.retained.insert(dropped.id.clone());
         }
-    }
-
-    fn allow_leftover(&self, logical_id: &str) {
-        let name = format!("{}/{logical_id}", self.stack);
-        *self.outside.world().cloudformation.let_go.entry(name).or_default() += 1;
     }
 
     fn held(&self, logical_id: &str) -> Option<Held> {

@@ -37,6 +37,10 @@ impl Clone for Sent {
 }
 
 impl Sent {
+    fn is_about(&self, key: &ResourceKey) -> bool {
+        self.event["LogicalResourceId"] == key.logical_id && self.event["StackId"] == key.stack_id
+    }
+
     /// Only the first answer counts, and that is returned.
     pub(crate) fn receive(&mut self, at: Timestamp, answer: &Value) -> &Value {
         if let Some(waiter) = self.waiter.take() {
@@ -58,12 +62,18 @@ impl CloudFormation {
     }
 
     pub(crate) fn unanswered_about(&self, name: &str) -> Option<usize> {
-        let is_about = |event: &Value| {
-            let (stack, logical_id) = name.split_once('/').unwrap_or_default();
-            event["LogicalResourceId"] == logical_id
-                && event["StackId"] == super::key(stack, logical_id).stack_id
-        };
-        self.requests.iter().rposition(|sent| sent.answer.is_none() && is_about(&sent.event))
+        let (stack, logical_id) = name.split_once('/').unwrap_or_default();
+        let key = super::key(stack, logical_id);
+        self.requests.iter().rposition(|sent| sent.answer.is_none() && sent.is_about(&key))
+    }
+
+    /// Whether the stack's events would show `CREATE_COMPLETE` at or after that time.
+    pub(crate) fn has_created(&self, key: &ResourceKey, since: Timestamp) -> bool {
+        let creates =
+            self.requests.iter().filter(|sent| sent.is_about(key) && sent.event["RequestType"] == "Create");
+        creates
+            .filter(|sent| sent.was_accepted)
+            .any(|sent| sent.answer.as_ref().is_some_and(|(at, _)| *at >= since))
     }
 }
 

@@ -90,6 +90,10 @@ impl Stacks for Outside {
         };
         self.port("stacks.physical_id", held).await
     }
+
+    async fn missed_create(&self, key: &ResourceKey, sent_at: Timestamp) -> PortResult<bool> {
+        self.port("stacks.missed_create", |world| !world.cloudformation.has_created(key, sent_at)).await
+    }
 }
 
 #[async_trait]

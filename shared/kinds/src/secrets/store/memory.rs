@@ -50,6 +50,9 @@ pub(super) struct Slot {
     /// Whether we have deleted the secret. The slot stays, in case an update is rolled back.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub removed: bool,
+    /// The secret that we last saw deleted. If it is live again, somebody wants it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deleted_arn: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,8 +98,8 @@ impl Memory {
     }
 
     /// The declared paths, and those that may still hold a secret of ours.
-    pub fn paths(&self, spec: &Spec) -> BTreeSet<String> {
-        let remembered = self.slots.iter().filter(|(_, slot)| !slot.removed).map(|(path, _)| path);
+    pub fn paths(&self, subject: &Subject<'_>, spec: &Spec) -> BTreeSet<String> {
+        let remembered = self.slots.iter().filter(|(_, slot)| slot.is_watched(subject)).map(|(path, _)| path);
         spec.secrets.keys().chain(remembered).cloned().collect()
     }
 
@@ -131,6 +134,16 @@ impl Memory {
 impl Slot {
     pub fn knows(&self, live: &Live) -> bool {
         self.arn.as_ref() == Some(&live.arn)
+    }
+
+    /// A creation whose outcome is unknown can land whenever its name is free.
+    pub fn is_watched(&self, subject: &Subject<'_>) -> bool {
+        !self.removed || subject.search_since.is_some()
+    }
+
+    /// Whether we are done with the path, as there is nothing new at it.
+    pub fn stays_removed(&self, live: Option<&Live>) -> bool {
+        self.removed && live.is_none_or(|live| self.deleted_arn.as_ref() == Some(&live.arn))
     }
 
     /// Stricter than [`Memory::holds`]: a later store may have restored the same secret.

@@ -87,7 +87,7 @@ pub fn presence(situation: Situation<'_, SecretStore>) -> Plan<Memory, Action> {
     forget_earlier_updates(&context, &mut memory);
 
     let mut findings = Findings::default();
-    for path in memory.paths(spec) {
+    for path in memory.paths(&context.subject, spec) {
         let slot = memory.slots.entry(path.clone()).or_default();
         match spec.secrets.get(&path) {
             Some(keys) => secret::plan(&context, &path, keys, slot, &mut findings),
@@ -134,7 +134,12 @@ pub fn defer(change: &mut Change<Action>) {
 /// While any secret can be restored the store is not missing, since recreating it would delete them.
 fn is_gone(context: &Context<'_>, memory: &Memory) -> bool {
     let Context { subject, observed, .. } = context;
-    let counts = |(path, live): (&String, _)| subject.adopting || memory.holds(subject, path, live);
+    let is_dropped = |path: &str| {
+        !context.spec.secrets.contains_key(path) && memory.slots.get(path).is_some_and(|slot| slot.removed)
+    };
+    let counts = |(path, live): (&String, _)| {
+        !is_dropped(path) && (subject.adopting || memory.holds(subject, path, live))
+    };
     (memory.marked || subject.adopted.is_some())
         && observed.marker.is_none()
         && !observed.secrets.iter().any(counts)
@@ -162,7 +167,7 @@ fn forget_earlier_updates(context: &Context<'_>, memory: &mut Memory) {
     memory.slots.retain(|path, slot| {
         let declarations = [previous, context.spec].map(|spec| spec.secrets.get(path));
         slot.prune_shelf(declarations);
-        !slot.removed || declarations.iter().any(Option::is_some)
+        slot.is_watched(&context.subject) || declarations.iter().any(Option::is_some)
     });
 }
 

@@ -11,13 +11,11 @@ use crate::secrets::secret_name;
 pub fn of_store(situation: Situation<'_, SecretStore>, removal: Removal) -> Plan<Memory, Action> {
     let (context, mut memory) = (Context::of(&situation), situation.memory.clone());
     let mut findings = Findings::default();
-    for path in memory.paths(context.spec) {
+    for path in memory.paths(&context.subject, context.spec) {
         let slot = memory.slots.entry(path.clone()).or_default();
         match removal {
-            // What is live again after we saw it deleted was restored by someone who wants it.
-            _ if slot.removed => {}
             Removal::Destroy => of_path(&context, &path, slot, &mut findings),
-            Removal::Release => release(&context, &path, &mut findings),
+            Removal::Release => release(&context, &path, slot, &mut findings),
         }
     }
     of_marker(&context, removal, &mut memory, &mut findings);
@@ -29,11 +27,15 @@ pub fn of_store(situation: Situation<'_, SecretStore>, removal: Removal) -> Plan
     Plan::new(memory, condition).with_changes(findings.changes)
 }
 
-/// Plans the deletion of one secret, and marks its slot once the path needs no more watching.
+/// Plans the deletion of one secret, and marks its slot once it is gone.
 pub fn of_path(context: &Context<'_>, path: &str, slot: &mut Slot, findings: &mut Findings) {
     let subject = &context.subject;
     let name = secret_name(&context.store, path);
     let observed = context.observed.secrets.get(path);
+    if slot.stays_removed(observed) {
+        return;
+    }
+    slot.removed = false;
     let ours = observed.filter(|live| slot.may_delete(subject, live));
     if let Some(live) = ours {
         slot.catch_up(live, subject.now);
@@ -60,7 +62,8 @@ pub fn of_path(context: &Context<'_>, path: &str, slot: &mut Slot, findings: &mu
         None if observed.is_none() && slot.is_ahead_of(subject, None) => "is not visible yet",
         _ => {
             (slot.arn, slot.restoring_at) = (None, None);
-            slot.removed = ours.is_some() || subject.search_since.is_none();
+            slot.removed = true;
+            slot.deleted_arn = ours.map(|live| live.arn.clone()).or(slot.deleted_arn.take());
             return;
         }
     };
@@ -68,9 +71,12 @@ pub fn of_path(context: &Context<'_>, path: &str, slot: &mut Slot, findings: &mu
 }
 
 /// A secret that is scheduled for deletion cannot be untagged.
-fn release(context: &Context<'_>, path: &str, findings: &mut Findings) {
+fn release(context: &Context<'_>, path: &str, slot: &Slot, findings: &mut Findings) {
     let Some(live) = context.observed.secrets.get(path) else { return };
-    if live.deleted_date.is_none() && context.subject.identity.owns(&live.tags) {
+    if live.deleted_date.is_none()
+        && !slot.stays_removed(Some(live))
+        && context.subject.identity.owns(&live.tags)
+    {
         let untag = |edit| Action::Tag { arn: live.arn.clone(), edit };
         let field = format!("Secrets.{path}.Tags");
         findings.changes.extend(TagChanges::releasing(&live.tags).into_changes(&field, untag));

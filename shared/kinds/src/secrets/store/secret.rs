@@ -24,6 +24,7 @@ pub fn plan(context: &Context<'_>, path: &str, keys: &Keys, slot: &mut Slot, fin
         slot.arn = Some(live.arn.clone());
         slot.catch_up(live, subject.now);
     }
+    slot.deleted_arn = None;
     if std::mem::take(&mut slot.removed) && live.is_none() {
         for key in slot.keys.clone().keys() {
             slot.record(key, Effect::Removed, "");

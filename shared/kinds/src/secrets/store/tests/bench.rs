@@ -112,8 +112,11 @@ impl Bench {
 
     pub fn plan(&self, removal: Option<Removal>) -> Plan<Memory, Action> {
         let spec = self.spec.as_ref().unwrap();
-        let secrets =
-            self.memory.paths(spec).into_iter().filter_map(|path| Some((path.clone(), self.live(&path)?)));
+        let secrets = self
+            .memory
+            .paths(&self.scene.subject(), spec)
+            .into_iter()
+            .filter_map(|path| Some((path.clone(), self.live(&path)?)));
         let observed = Observed {
             marker: self.marker.clone(),
             secrets: secrets.collect(),
