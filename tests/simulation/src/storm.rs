@@ -322,11 +322,7 @@ impl Storm {
         let stacks = self.simulation.world().cloudformation.stacks.clone();
         for (name, _) in stacks.iter().filter(|(_, stack)| stack.status != "DELETE_COMPLETE") {
             // A short timeout has had its turn in the storm; a person would now wait as long as it takes.
-            let mut world = self.simulation.world();
-            for held in world.cloudformation.stacks.get_mut(name).unwrap().resources.values_mut() {
-                held.declared.properties["ServiceTimeout"] = json!(3600);
-            }
-            drop(world);
+            self.simulation.world().cloudformation.set_timeouts(name, 3600);
             self.simulation.delete(name);
         }
         self.simulation.settle()?;

@@ -255,14 +255,14 @@ fn a_successor_that_the_stack_never_heard_of_goes_with_the_stack() {
     assert!(!both.iter().any(|id| story.exists(id)));
 }
 
-/// Azure takes minutes to change a cluster's tags, and so to release it.
-fn slow_to_release() -> Story {
+/// Azure takes minutes to delete a cluster, and even to change its tags, as a release does.
+fn slow_azure() -> Story {
     Story::about("aks", |setup| setup.conditions.pace = Pace::Realistic)
 }
 
 #[test]
 fn deletes_that_time_out_never_destroy_what_was_retained() {
-    let mut story = slow_to_release();
+    let mut story = slow_azure();
     let id = create_and_retain(&mut story);
     assert_eq!(story.deploy_with(json!({"ServiceTimeout": 20})), "UPDATE_ROLLBACK_COMPLETE");
     story.settle().unwrap();
@@ -270,8 +270,20 @@ fn deletes_that_time_out_never_destroy_what_was_retained() {
 }
 
 #[test]
+fn a_delete_is_not_failed_by_the_outcome_of_one_that_timed_out() {
+    let mut story = slow_azure();
+    let id = story.create(json!({}));
+    story.edit("fail the next operation", &id);
+    for (timeout, status) in [(20, "DELETE_FAILED"), (3600, "DELETE_COMPLETE")] {
+        story.world().cloudformation.set_timeouts(STACK, timeout);
+        assert_eq!(story.delete_stack(STACK), status);
+        story.wait(SignedDuration::from_hours(1));
+    }
+}
+
+#[test]
 fn a_delete_does_not_overtake_a_release() {
-    let mut story = slow_to_release();
+    let mut story = slow_azure();
     let id = story.create(json!({}));
     story.command(&main_key(), Command::Release).unwrap();
     assert_eq!(story.delete_stack(STACK), "DELETE_COMPLETE");

@@ -37,7 +37,7 @@ impl Record {
         let id = request.ticket.physical_id.as_ref().filter(|id| !self.tombstones.contains(id))?;
         let holds_another_id = match holding {
             Holding::Id(held) => held == id,
-            Holding::Nothing => request.phase == StackPhase::RollingBack,
+            Holding::Nothing => matches!(request.phase, StackPhase::RollingBack | StackPhase::Deleting),
             Holding::Unknown => false,
         };
         self.unconfirmed_create_at.filter(|_| matches!(request.ask, Ask::Delete) && holds_another_id)

@@ -98,6 +98,9 @@ pub struct Life {
     /// Until then, a read that shows nothing to do may predate a write made for another goal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) distrust_until: Option<Timestamp>,
+    /// Set when a halted removal is taken up again, until its first plan.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) was_halted: bool,
     /// When the work under way last made progress.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting_since: Option<Timestamp>,
@@ -168,6 +171,7 @@ impl Incarnation {
     pub(crate) fn retire(&mut self, removal: Removal, now: Timestamp) {
         let is_settled = [removal, Removal::Release].map(Standing::Retiring).contains(&self.standing);
         if !self.has_ended() && !is_settled {
+            self.life.was_halted = self.standing == Standing::Halted;
             self.standing = Standing::Retiring(removal);
             self.mandate = None;
             self.life.change_course(now);

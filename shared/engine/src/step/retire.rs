@@ -42,8 +42,10 @@ impl Step<'_> {
             return Ok(Look::Again);
         }
 
+        let was_halted = std::mem::take(&mut incarnation.life.was_halted);
         if let Some(why) = plan.refusals() {
-            return self.refuse_removal(number, &why).await;
+            // It may be news of how an earlier Delete's attempt ended. What still stands is refused again.
+            return if was_halted { Ok(Look::Again) } else { self.refuse_removal(number, &why).await };
         }
         let life = &incarnation.life;
         let state = match (&plan.condition, plan.changes.first()) {

@@ -5,7 +5,7 @@
 
 use trueup_contract::tags::{self, TagChanges, TagEdit};
 use trueup_contract::text::digest;
-use trueup_contract::{Change, Difference, Identity, Removal, Subject, Tags};
+use trueup_contract::{Change, Difference, Identity, READ_LAG, Removal, Subject, Tags};
 
 use super::{Action, Memory};
 
@@ -66,10 +66,14 @@ pub fn changes(
     (memory.secret_arn, memory.secret_created_at) = (Some(secret.arn.clone()), None);
     let arn = secret.arn.clone();
     if secret.is_deleted {
+        memory.secret_restored_at = Some(subject.now);
         return vec![
             Difference::new(FIELD, "deleted", name)
                 .harmless(Action::Kubeconfig(SecretAction::Restore { arn })),
         ];
+    }
+    if subject.identity.owns(&secret.tags) {
+        memory.secret_restored_at = None;
     }
     let mut changes = retag(secret, TagChanges::between(&secret.tags, &subject.identity.tags(), &[]));
     if secret.contents == Contents::Outdated {
@@ -84,6 +88,12 @@ pub fn is_awaited(subject: &Subject<'_>, memory: &Memory, secret: Option<&Secret
     secret.is_none() && subject.is_settling(memory.secret_created_at)
 }
 
+/// Whether a read that shows the secret deleted may be older than its restoration.
+pub fn may_be_restored(subject: &Subject<'_>, memory: &Memory, secret: &Secret) -> bool {
+    secret.is_deleted
+        && memory.secret_restored_at.is_some_and(|at| subject.now.duration_since(at) < READ_LAG * 2)
+}
+
 /// A cluster that we made keeps its secret when released. An adopted one is left as it was found.
 pub fn removal(
     subject: &Subject<'_>,
@@ -91,8 +101,11 @@ pub fn removal(
     secret: &Secret,
     removal: Removal,
 ) -> Vec<Change<Action>> {
+    // A secret that we restored has an earlier incarnation's tags until we replace them.
+    let lacks_our_tags = !secret.tags.contains_key(tags::INCARNATION)
+        || (memory.secret_restored_at.is_some() && subject.identity.is_kin(&secret.tags));
     let is_ours = subject.identity.owns(&secret.tags)
-        || (memory.secret_arn.as_ref() == Some(&secret.arn) && !secret.tags.contains_key(tags::INCARNATION));
+        || (memory.secret_arn.as_ref() == Some(&secret.arn) && lacks_our_tags);
     if secret.is_deleted || !is_ours {
         return Vec::new();
     }

@@ -33,6 +33,9 @@ pub struct Memory {
     /// Kept until the secret has been seen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_created_at: Option<Timestamp>,
+    /// Kept from the last plan to restore the secret until it is seen restored, with our tags.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_restored_at: Option<Timestamp>,
 }
 
 /// The label keys and taint slots that have been declared for a pool. No others are ever removed.

@@ -31,9 +31,14 @@ pub fn plan(situation: Situation<'_, AksCluster>, removal: Removal) -> Plan<Memo
         return Plan { wake_at: plan.memory.wake_at(), ..plan };
     }
     match &observed.secret {
+        Some(secret) if kubeconfig::may_be_restored(&subject, &plan.memory, secret) => {
+            Plan::new(plan.memory, Condition::working("the kubeconfig's secret may just have been restored"))
+        }
         Some(secret) => {
             let changes = kubeconfig::removal(&subject, &plan.memory, secret, removal);
-            Plan::new(Memory { secret_created_at: None, ..plan.memory }, plan.condition).with_changes(changes)
+            let secret_restored_at = plan.memory.secret_restored_at.filter(|_| !changes.is_empty());
+            let memory = Memory { secret_created_at: None, secret_restored_at, ..plan.memory };
+            Plan::new(memory, plan.condition).with_changes(changes)
         }
         None if kubeconfig::is_awaited(&subject, &plan.memory, None) => {
             Plan::new(plan.memory, Condition::working("the kubeconfig's secret is not visible yet"))

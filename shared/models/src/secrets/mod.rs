@@ -48,13 +48,11 @@ impl Secrets {
         self.secrets.actual(name).filter(|secret| secret.deletion.is_none())?.versions.last()?.text()
     }
 
-    /// Every text that a secret has held since it was created or last restored, oldest first.
-    pub fn values_since_restore(&self, name: &str) -> impl Iterator<Item = &str> {
-        let secret = self.secrets.actual(name);
-        secret
-            .into_iter()
-            .flat_map(|secret| &secret.versions[secret.restored_with..])
-            .filter_map(Version::text)
+    /// Every text that a secret has held since the tag got its present value, oldest first.
+    pub fn values_since_tagged(&self, name: &str, tag: &str) -> Vec<&str> {
+        let Some(secret) = self.secrets.actual(name) else { return Vec::new() };
+        let found = secret.versions.iter().rposition(|version| version.tags.get(tag) != secret.tags.get(tag));
+        secret.versions.iter().skip(found.unwrap_or(0)).filter_map(Version::text).collect()
     }
 
     /// Writes a new version, and creates the secret if need be.

@@ -22,6 +22,8 @@ pub struct Version {
     pub id: String,
     pub payload: Payload,
     pub created_at: Timestamp,
+    /// The secret's tags when this was written.
+    pub tags: Tags,
 }
 
 impl Version {
@@ -50,8 +52,6 @@ pub struct Secret {
     /// Oldest first. The last is `AWSCURRENT` and the one before it `AWSPREVIOUS`.
     pub versions: Vec<Version>,
     pub deletion: Option<Deletion>,
-    /// The position of the version that was current when it was last restored.
-    pub restored_with: usize,
     created_at: Timestamp,
 }
 
@@ -65,13 +65,13 @@ impl Secret {
             tags: Tags::new(),
             versions: Vec::new(),
             deletion: None,
-            restored_with: 0,
+
             created_at: now,
         }
     }
 
     pub fn add_version(&mut self, id: String, payload: Payload, now: Timestamp) {
-        self.versions.push(Version { id, payload, created_at: now });
+        self.versions.push(Version { id, payload, created_at: now, tags: self.tags.clone() });
     }
 
     pub fn delete(&mut self, now: Timestamp, wait: SignedDuration, recoverable: bool) {

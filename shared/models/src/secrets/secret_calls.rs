@@ -126,7 +126,7 @@ impl Secrets {
         if secret.deletion.take().is_some_and(|deletion| !deletion.recoverable) {
             return Err(not_found("secret"));
         }
-        secret.restored_with = secret.versions.len().saturating_sub(1);
+
         Ok(self.save(secret))
     }
 

@@ -74,6 +74,13 @@ impl CloudFormation {
         self.stacks.get(stack)?.resources.get(logical_id)
     }
 
+    /// Changes the `ServiceTimeout` of the stack's next Deletes, without an update.
+    pub fn set_timeouts(&mut self, stack: &str, seconds: u32) {
+        for held in self.stacks.get_mut(stack).into_iter().flat_map(|stack| stack.resources.values_mut()) {
+            held.declared.properties["ServiceTimeout"] = seconds.into();
+        }
+    }
+
     pub fn is_busy(&self, stack: &str) -> bool {
         self.stacks.get(stack).is_some_and(|stack| stack.status.ends_with("_IN_PROGRESS"))
     }

@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use trueup_contract::tags;
 use trueup_kinds::secrets::store::{marker_name, store_marked_by};
 use trueup_models::secrets::Secrets;
 use trueup_models::{Conditions, LiveResource};
@@ -40,9 +41,10 @@ fn verify_secret(model: &Secrets, name: &str, keys: &Value) -> Result<(), String
             return Err(format!("{key} of {name} is {}", value[key]));
         }
     }
-    // A store that restores an earlier store's secret answers only for the value that it found there.
+    // A store that takes over an earlier store's secret answers only for the value that it found there.
     let passwords: BTreeSet<_> = model
-        .values_since_restore(name)
+        .values_since_tagged(name, tags::INCARNATION)
+        .into_iter()
         .filter_map(|text| Some(parsed(text).get("password")?.to_string()))
         .collect();
     if passwords.len() > 1 { Err(format!("the password of {name} was generated twice")) } else { Ok(()) }

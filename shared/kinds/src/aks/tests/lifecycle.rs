@@ -147,6 +147,21 @@ fn the_kubeconfigs_secret_is_made_filled_and_restored() {
 }
 
 #[test]
+fn a_secret_that_was_restored_is_deleted_even_before_it_has_our_tags() {
+    let mut case = Case::routine();
+    let secret = case.observed.secret.as_mut().unwrap();
+    secret.is_deleted = true;
+    secret.tags.insert(trueup_contract::tags::INCARNATION.into(), "earlier".into());
+    case.memory = case.plan().memory;
+    case.observed.cluster = None;
+    assert!(is_working(&case.survey(Some(Removal::Destroy))), "the read may be stale");
+    case.observed.secret.as_mut().unwrap().is_deleted = false;
+    assert_eq!(shown(&case.survey(Some(Removal::Destroy)).changes), ["Kubeconfig: arn -> absent"]);
+    case.memory.secret_restored_at = None;
+    assert_eq!(case.survey(Some(Removal::Destroy)).changes, []);
+}
+
+#[test]
 fn a_create_that_lands_again_after_the_deletion_is_deleted_and_only_as_it_was_seen() {
     let mut case = Case::new();
     case.live_properties()["resourceUID"] = json!("second");
