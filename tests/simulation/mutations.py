@@ -46,7 +46,8 @@ MUTATIONS = [
         "input-counter",
         "step/mod.rs",
         "self.record.trim_outbox();\n        let record",
-        "self.inputs = self.ports.store.read(&self.key).await?.map_or(0, |item| item.inputs);\n        let record",
+        "self.inputs = self.ports.store.read(&self.key).await?.map_or(0, |item| item.inputs);\n"
+        "        self.record.trim_outbox();\n        let record",
         "suite::storms_break_no_promise",
         "lost input",
     ),

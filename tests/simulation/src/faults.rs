@@ -53,7 +53,7 @@ impl Faults {
         if chance == 0 || rng.u32(0..1000) >= chance {
             return None;
         }
-        let creates = is_write && ["Create", "Run", "Allocate"].iter().any(|verb| name.starts_with(verb));
+        let creates = is_write && ["Create", "Run", "Allocate"].iter().any(|verb| name.contains(verb));
         if creates && !name.contains("Tags") && rng.u8(0..4) == 0 {
             return Some(Fault::LateEffect);
         }

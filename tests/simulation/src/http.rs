@@ -18,7 +18,7 @@ use aws_smithy_runtime_api::client::stalled_stream_protection::StalledStreamProt
 use aws_smithy_types::body::SdkBody;
 use aws_types::SdkConfig;
 use aws_types::region::Region;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use trueup_contract::text::shorten;
 use trueup_models::{Call, REGION, Request, Response};
@@ -61,6 +61,15 @@ impl TimeSource for Outside {
     }
 }
 
+/// A create that timed out, and has yet to take effect.
+#[derive(Clone)]
+pub(crate) struct LateCall {
+    pub lands_at: Timestamp,
+    pub delay: SignedDuration,
+    pub call: Call,
+    pub request: Request,
+}
+
 impl HttpConnector for Outside {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let outside = self.clone();
@@ -78,9 +87,13 @@ impl HttpConnector for Outside {
                 Err(mishap) => {
                     if mishap == Mishap::LateEffect {
                         let world = &mut *outside.world();
-                        let lands_at = world.now() + SignedDuration::from_secs(world.rng.i64(5..=600));
-                        world.oracle.expects_twins = true;
-                        world.late_calls.push((lands_at, call, request));
+                        let delay = SignedDuration::from_secs(world.rng.i64(5..=600));
+                        world.late_calls.push(LateCall {
+                            lands_at: world.now() + delay,
+                            delay,
+                            call,
+                            request,
+                        });
                     }
                     return Err(ConnectorError::io("the connection was reset".into()));
                 }
@@ -92,7 +105,7 @@ impl HttpConnector for Outside {
 
 impl World {
     fn serve(&mut self, call: &Call, request: &Request) -> Response {
-        let response = self.take_effect(call, request);
+        let response = self.take_effect(call, request, None);
         let model = self.models.serving(request);
         let wrote = response.status().is_success() && call.writes;
         let over_quota = !response.status().is_success() && model.throttle(request).body() == response.body();
@@ -103,7 +116,12 @@ impl World {
     }
 
     /// Hands a request of trueup's to its model, with the oracle watching what it makes and destroys.
-    pub(crate) fn take_effect(&mut self, call: &Call, request: &Request) -> Response {
+    pub(crate) fn take_effect(
+        &mut self,
+        call: &Call,
+        request: &Request,
+        delay: Option<SignedDuration>,
+    ) -> Response {
         let now = self.now();
 
         if call.writes {
@@ -124,7 +142,7 @@ impl World {
             )
         });
         if let Some(before) = before {
-            self.judge_write(&call.action, &before);
+            self.judge_write(&call.action, &before, delay);
         }
         response
     }

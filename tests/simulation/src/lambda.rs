@@ -123,7 +123,14 @@ impl Functions {
                 )
             }
             Delivery::Event(event) => {
-                matches!(self.invoke(Function::Scale, self.dispatcher.dispatch(event)).await, Some(Ok(_)))
+                let is_taken = matches!(
+                    self.invoke(Function::Scale, self.dispatcher.dispatch(event)).await,
+                    Some(Ok(_))
+                );
+                if is_taken && event.detail_type == "Scale Request" {
+                    self.outside.world().oracle.scale_requests.insert(event.id.clone());
+                }
+                is_taken
             }
             Delivery::Tick => {
                 let next_at = self.outside.time.now() + TICK;
@@ -142,7 +149,9 @@ impl Functions {
         let world = &mut *self.outside.world();
         match (pauses.get(failures), &delivery) {
             (Some(pause), _) => world.post(*pause, Message { delivery, failures: failures + 1 }),
-            (None, Delivery::Request(request)) => world.cloudformation.excuse(request),
+            (None, Delivery::Request(request)) if world.now() <= world.disturbed_at + FUNCTION_TIMEOUT => {
+                world.cloudformation.excuse(request)
+            }
             (None, _) => {}
         }
     }

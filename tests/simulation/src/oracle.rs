@@ -2,26 +2,32 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use trueup_contract::tags;
+use jiff::SignedDuration;
+use serde_json::Value;
+use trueup_contract::{READ_LAG, SETTLING, tags};
+use trueup_engine::journal::Entry;
+use trueup_engine::store::decode;
 use trueup_models::LiveResource;
 
-use crate::cloudformation::{Held, SIGNATURE};
+use crate::cloudformation::{Held, SIGNATURE, Stack};
 use crate::samples::Sample;
 use crate::{Violation, World};
 
 #[derive(Clone, Default)]
 pub(crate) struct Oracle {
     pub sample: Option<&'static dyn Sample>,
-    /// Set once a create may land after its retry. A twin is then unavoidable, for a while.
-    pub expects_twins: bool,
+    /// What creates made after they had timed out, with how long after.
+    pub late: BTreeMap<String, SignedDuration>,
+    /// The ids of the scale requests that trueup has taken.
+    pub scale_requests: BTreeSet<String>,
     ignores_writes: bool,
     /// What others made. trueup may never destroy it.
     pub bystanders: BTreeSet<String>,
     /// What CloudFormation let go of under `Retain`.
     pub retained: BTreeSet<String>,
-    /// Every resource that trueup made, with the `stack/LogicalId` that it was made for.
+    /// Every resource and part that trueup made, with the `stack/LogicalId` that it was made for.
     built: BTreeMap<String, String>,
-    /// Those of them that a repair made, with the id that each stands in for.
+    /// The resources that a repair made, with the id that each stands in for.
     rebuilt: BTreeMap<String, String>,
     /// The others, with the request that each was made for. An id that is a name can come back as
     /// something that the stack never accepted.
@@ -35,6 +41,11 @@ impl Oracle {
         !self.ignores_writes && !action.contains("Tag") && verbs.iter().any(|verb| action.contains(verb))
     }
 
+    /// Whether it came into sight after trueup had given up on it. A twin is then unavoidable.
+    fn was_overdue(&self, made: &LiveResource) -> bool {
+        self.late.get(&made.id).is_some_and(|delay| *delay + READ_LAG > SETTLING)
+    }
+
     fn roots<'a>(&self, live: &'a [LiveResource]) -> BTreeMap<String, &'a LiveResource> {
         live.iter().filter_map(|resource| Some((self.sample?.reference(resource)?, resource))).collect()
     }
@@ -42,6 +53,10 @@ impl Oracle {
 
 fn owner(resource: &LiveResource) -> Option<&str> {
     resource.tags.get(tags::RESOURCE).map(String::as_str)
+}
+
+fn incarnation(resource: &LiveResource) -> Option<&String> {
+    resource.tags.get(tags::INCARNATION)
 }
 
 impl World {
@@ -61,52 +76,97 @@ impl World {
         self.oracle.ignores_writes = true;
     }
 
-    pub(crate) fn judge_write(&mut self, action: &str, before: &[LiveResource]) {
+    /// `delay` is for a call that takes effect after it has timed out.
+    pub(crate) fn judge_write(
+        &mut self,
+        action: &str,
+        before: &[LiveResource],
+        delay: Option<SignedDuration>,
+    ) {
         let after = self.models.live();
-        let (roots_before, roots_after) = (self.oracle.roots(before), self.oracle.roots(&after));
-        for (id, made) in roots_after.iter().filter(|(id, _)| !roots_before.contains_key(*id)) {
-            let name = owner(made).unwrap_or_default();
-            self.oracle.built.insert(id.clone(), name.to_owned());
-            self.oracle.offered.remove(id);
-            if let Some(request) = self.cloudformation.unanswered_about(name) {
-                self.oracle.offered.insert(id.clone(), request);
-            } else if let Some(held) = self.held_as(name).filter(|_| self.can_tell_repairs(name)) {
-                self.oracle.rebuilt.insert(id.clone(), held.id.clone());
-            }
-            let incarnation = |root: &LiveResource| root.tags.get(tags::INCARNATION).cloned();
-            let twin = roots_before.iter().find(|(_, root)| incarnation(root) == incarnation(made));
-            if let Some((twin, _)) = twin.filter(|_| !self.oracle.expects_twins) {
-                self.violate(format!("duplicate: {action} made {id} for {name}, which has {twin}"));
-            }
+        let is_among = |all: &[LiveResource], one: &LiveResource| all.iter().any(|other| other.id == one.id);
+        for made in after.iter().filter(|resource| !is_among(before, resource)) {
+            self.judge_making(action, made, before, delay);
         }
-        for gone in before.iter().filter(|resource| after.iter().all(|left| left.id != resource.id)) {
-            let root = roots_before.iter().find(|(_, root)| root.id == gone.id).map(|(id, _)| id);
-            let is_wanted =
-                |id: &String| self.oracle.retained.contains(id) || self.is_held(id, gone, &roots_after);
-            if self.oracle.bystanders.contains(&gone.id) || root.is_some_and(is_wanted) {
+        for gone in before.iter().filter(|resource| !is_among(&after, resource)) {
+            if self.is_wanted(gone, before) {
                 self.violate(format!("wrongly destroyed: {action} took {} {}", gone.what, gone.id));
             }
         }
     }
 
-    /// Whether a stack counts on a resource: by its id, or as what a repair built in that id's place.
-    fn is_held(&self, id: &String, root: &LiveResource, others: &BTreeMap<String, &LiveResource>) -> bool {
-        let Some(held) = owner(root).and_then(|name| self.held_as(name)) else { return false };
+    fn judge_making(
+        &mut self,
+        action: &str,
+        made: &LiveResource,
+        before: &[LiveResource],
+        delay: Option<SignedDuration>,
+    ) {
+        self.oracle.late.remove(&made.id);
+        self.oracle.late.extend(delay.map(|delay| (made.id.clone(), delay)));
+        let Some(name) = owner(made) else { return };
+        self.oracle.built.insert(made.id.clone(), name.to_owned());
+        let Some(id) = self.oracle.sample.and_then(|sample| sample.reference(made)) else { return };
+        self.oracle.offered.remove(&id);
+        if let Some(request) = self.cloudformation.unanswered_about(name) {
+            self.oracle.offered.insert(id.clone(), request);
+        } else if let Some(held) =
+            self.held_as(name).filter(|_| delay.is_none() && !self.is_rolling_back(name))
+        {
+            self.oracle.rebuilt.insert(id.clone(), held.id.clone());
+        }
+        let is_twin =
+            |root: &LiveResource| incarnation(root) == incarnation(made) && !self.oracle.was_overdue(root);
+        let twin = self.oracle.roots(before).into_iter().find(|(_, root)| is_twin(root));
+        if let Some((twin, _)) = twin.filter(|_| !self.oracle.was_overdue(made)) {
+            self.violate(format!("duplicate: {action} made {id} for {name}, which has {twin}"));
+        }
+    }
+
+    /// Whether it is a stranger's, or else a whole that must stay or an essential part of one.
+    fn is_wanted(&self, resource: &LiveResource, live: &[LiveResource]) -> bool {
+        let roots = self.oracle.roots(live);
+        let is_essential = incarnation(resource).is_some()
+            && self.oracle.sample.is_some_and(|sample| sample.is_essential(resource));
+        let is_its_whole = |root: &LiveResource| {
+            root.id == resource.id || (is_essential && incarnation(root) == incarnation(resource))
+        };
+        let must_stay = |(id, root): (&String, &&LiveResource)| {
+            is_its_whole(root) && (self.oracle.retained.contains(id) || self.is_held(id, root, &roots))
+        };
+        self.oracle.bystanders.contains(&resource.id) || roots.iter().any(must_stay)
+    }
+
+    /// Whether a stack counts on a resource: by its id, as what a repair built in that id's place, or
+    /// as what a rollback would return to.
+    fn is_held(&self, id: &String, root: &LiveResource, roots: &BTreeMap<String, &LiveResource>) -> bool {
+        let Some((name, stack)) = owner(root).and_then(|name| Some((name, self.stack_of(name)?))) else {
+            return false;
+        };
         let was_turned_down = self
             .oracle
             .offered
             .get(id)
             .is_some_and(|request| !self.cloudformation.requests[*request].was_accepted);
-        let stands_in = self.oracle.rebuilt.get(id) == Some(&held.id)
-            && others.values().all(|other| owner(other) != owner(root));
-        !held.is_exposed && !was_turned_down && (held.id == *id || stands_in)
+        let is_alone = roots.values().all(|other| other.id == root.id || owner(other) != Some(name));
+        let is_in_the_way = |properties: &Value| {
+            self.oracle.sample.is_some_and(|sample| sample.is_in_the_way(root, properties))
+        };
+        let counts_on_it = |held: &Held| {
+            let stands_in = is_alone && self.oracle.rebuilt.get(id) == Some(&held.id);
+            (held.id == *id || stands_in) && !held.is_exposed && !held.replaced_with.iter().any(is_in_the_way)
+        };
+        !was_turned_down && self.held_as(name).into_iter().chain(&stack.predecessors).any(counts_on_it)
     }
 
-    /// A twin looks like a repair. And in a rollback, the stack may hold another id than trueup is repairing.
-    fn can_tell_repairs(&self, name: &str) -> bool {
-        let stack = name.split_once('/').and_then(|(stack, _)| self.cloudformation.stacks.get(stack));
-        let is_rolling_back = |status: &str| status.contains("ROLLBACK") && status.ends_with("_IN_PROGRESS");
-        !self.oracle.expects_twins && !stack.is_some_and(|stack| is_rolling_back(stack.status))
+    /// In a rollback, the stack may hold another id than trueup is repairing.
+    fn is_rolling_back(&self, name: &str) -> bool {
+        self.stack_of(name)
+            .is_some_and(|stack| stack.status.contains("ROLLBACK") && stack.status.ends_with("_IN_PROGRESS"))
+    }
+
+    fn stack_of(&self, name: &str) -> Option<&Stack> {
+        self.cloudformation.stacks.get(name.split_once('/')?.0)
     }
 
     fn held_as(&self, name: &str) -> Option<&Held> {
@@ -136,6 +196,22 @@ impl World {
         }
     }
 
+    /// Every scale request that was taken shows as accepted or rejected, in a history or on the bus.
+    pub(crate) fn judge_scale_requests(&self) -> Result<(), Violation> {
+        let mut open = self.oracle.scale_requests.clone();
+        for entry in self.table.history.values().filter(|entry| entry.contains("ScaleRequest")) {
+            open.remove(&decode::<Entry>(entry).unwrap().cause_id.unwrap_or_default());
+        }
+        for (_, rejection) in
+            self.announcements.iter().filter(|(_, it)| it.detail_type == "Scale Request Rejected")
+        {
+            open.remove(rejection.detail["causeId"].as_str().unwrap_or_default());
+        }
+        open.first().map_or(Ok(()), |id| {
+            Err(format!("lost input: scale request {id} was neither accepted nor rejected"))
+        })
+    }
+
     /// With every stack deleted, only what was retained or dropped may remain, and not as trueup's.
     pub fn judge_leftovers(&self) -> Result<(), Violation> {
         let live = self.models.live();
@@ -148,15 +224,21 @@ impl World {
             ));
         }
         let mut allowance = self.cloudformation.let_go.clone();
-        for (id, name) in self.oracle.roots(&live).keys().filter_map(|id| self.oracle.built.get_key_value(id))
-        {
+        for (id, root) in self.oracle.roots(&live) {
+            let Some(name) = self.oracle.built.get(&root.id) else { continue };
             let left = allowance.entry(name.clone()).or_default();
             *left = left
                 .checked_sub(1)
                 .ok_or_else(|| format!("leak: {id}, made for {name}, was left running"))?;
         }
-        let is_stray = |resource: &&LiveResource| !self.oracle.bystanders.contains(&resource.id);
-        if let Some(stray) = live.iter().filter(|_| self.cloudformation.let_go.is_empty()).find(is_stray) {
+        // What the cloud itself made for a resource, such as a group's instance, has no known maker.
+        let let_go = &self.cloudformation.let_go;
+        let was_let_go = |left: &LiveResource| {
+            self.oracle.built.get(&left.id).map_or(!let_go.is_empty(), |name| let_go.contains_key(name))
+        };
+        if let Some(stray) =
+            live.iter().find(|left| !self.oracle.bystanders.contains(&left.id) && !was_let_go(left))
+        {
             return Err(format!("leak: {} {} has no owner", stray.what, stray.id));
         }
         match (self.table.claims.first_key_value(), self.table.subscriptions.first()) {

@@ -104,7 +104,9 @@ pub fn all_for(sample: &'static dyn Sample) -> Vec<Scenario> {
         plays.push(("adopt, rolled back".to_owned(), Play::Adopt(FailsLast)));
         plays.push(("retain".to_owned(), Play::Retain));
     }
-    for edit in sample.edits().into_iter().filter(|edit| edit.outcome != Outcome::Other) {
+    let is_undone =
+        |edit: &Edit| matches!(edit.outcome, Outcome::Repaired | Outcome::Retagged | Outcome::Destroyed);
+    for edit in sample.edits().into_iter().filter(is_undone) {
         plays.push((format!("repair {}", edit.name), Play::Repair(edit)));
         if edit.outcome == Outcome::Destroyed {
             plays.push((format!("update after {}", edit.name), Play::UpdateAfterRebuild(edit, Succeeds)));

@@ -294,7 +294,7 @@ impl Simulation {
     fn advance(&mut self, limit: Timestamp) {
         let next_at = {
             let world = self.world();
-            let late_calls = world.late_calls.iter().map(|(at, ..)| *at);
+            let late_calls = world.late_calls.iter().map(|late| late.lands_at);
             let mail = world.mail.waiting().next().map(|(at, _)| at);
             late_calls.chain(mail).chain(world.models.next_change()).min()
         };
@@ -307,11 +307,9 @@ impl Simulation {
         let now = self.now();
         let events = {
             let world = &mut *self.world();
-            for (_, call, request) in
-                world.late_calls.extract_if(.., |(at, ..)| *at <= now).collect::<Vec<_>>()
-            {
+            for late in world.late_calls.extract_if(.., |late| late.lands_at <= now).collect::<Vec<_>>() {
                 world.note(|| "a call that timed out takes effect".to_owned());
-                world.take_effect(&call, &request);
+                world.take_effect(&late.call, &late.request, Some(late.delay));
             }
             world.models.advance(now)
         };

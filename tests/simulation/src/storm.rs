@@ -95,6 +95,7 @@ impl Storm {
         self.judge_silence()?;
         self.tear_down()?;
         let world = self.simulation.world();
+        world.judge_scale_requests()?;
         Ok(Counts {
             calls: world.calls.len(),
             faults: world.faults_injected,
@@ -205,11 +206,10 @@ impl Storm {
         if edit.outcome == Outcome::Retagged && !is_read {
             return;
         }
-        // Some edits, such as a shortage, trouble every resource.
-        self.is_troubled |= edit.outcome == Outcome::Other;
+        self.is_troubled |= edit.outcome == Outcome::AnyTroubled;
         let loses_values = sample.holds_values() && self.simulation.unsettled().is_some();
-        self.slots[slot].is_troubled |=
-            edit.outcome == Outcome::Destroyed && (loses_values || !takes(sample, "OnMissing"));
+        self.slots[slot].is_troubled |= edit.outcome == Outcome::Troubled
+            || (edit.outcome == Outcome::Destroyed && (loses_values || !takes(sample, "OnMissing")));
         self.simulation
             .meddle(&format!("{} on {id}", edit.name), |models, now| (edit.apply)(models, &id, now));
     }
@@ -256,8 +256,8 @@ impl Storm {
     fn judge_convergence(&mut self) -> Result<(), Violation> {
         let started = self.simulation.now();
         self.simulation.settle()?;
-        let expects_twins = self.simulation.world().oracle.expects_twins;
-        self.simulation.run_for(if expects_twins { A_SWEEP } else { A_CHECK })?;
+        let may_have_twins = !self.simulation.world().oracle.late.is_empty();
+        self.simulation.run_for(if may_have_twins { A_SWEEP } else { A_CHECK })?;
         loop {
             self.simulation.settle()?;
             let is_late = self.simulation.now() > started + CONVERGENCE;

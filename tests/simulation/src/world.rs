@@ -10,6 +10,7 @@ use trueup_engine::journal::Announcement;
 use crate::cloudformation::CloudFormation;
 use crate::executor::Time;
 use crate::faults::{Fault, Faults};
+use crate::http::LateCall;
 use crate::lambda::InvocationRecord;
 use crate::mail::{Delivery, Mail, Message};
 use crate::models::Models;
@@ -45,7 +46,7 @@ pub struct World {
     pub(crate) oracle: Oracle,
     pub(crate) violations: Vec<Violation>,
     pub(crate) mail: Mail,
-    pub(crate) late_calls: Vec<(Timestamp, trueup_models::Call, trueup_models::Request)>,
+    pub(crate) late_calls: Vec<LateCall>,
     /// Set to end the invocation that is being polled.
     pub(crate) is_crashing: bool,
     pub timing: Timing,

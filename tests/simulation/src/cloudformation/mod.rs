@@ -46,14 +46,24 @@ pub struct Held {
     pub id: String,
     /// The lineage that this id was first given for. A rollback cannot always bring back another.
     pub built_for: usize,
-    /// Whether trueup has been given leave to destroy it: by a Delete, or an Update that replaces.
+    /// Whether trueup has been given leave to destroy it, by a Delete or by a Create that failed.
     pub is_exposed: bool,
+    /// The properties of an Update that replaces it. It may be destroyed only if it is in their way.
+    pub replaced_with: Option<Value>,
+}
+
+impl Held {
+    fn is_retained(&self) -> bool {
+        self.declared.is_retained && !self.is_exposed && self.replaced_with.is_none()
+    }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Stack {
     pub status: &'static str,
     pub resources: BTreeMap<String, Held>,
+    /// What the operation under way has replaced, and may yet return to.
+    pub predecessors: Vec<Held>,
 }
 
 #[derive(Clone, Default)]

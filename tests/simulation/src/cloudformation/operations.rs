@@ -29,6 +29,9 @@ impl Operator {
         world.note(|| format!("CloudFormation: {} is {status}", self.stack));
         let stack = world.cloudformation.stacks.entry(self.stack.clone()).or_default();
         stack.status = status;
+        if status != "UPDATE_ROLLBACK_IN_PROGRESS" {
+            stack.predecessors.clear();
+        }
     }
 
     pub async fn deploy(self, template: Template, sibling: Sibling, is_new: bool) {
@@ -73,9 +76,10 @@ impl Operator {
     async fn attempt(&self, logical_id: &str, declared: &Declared, cancelled: Option<Timestamp>) -> Attempt {
         let before = self.held(logical_id);
         if let Some(before) = &before {
-            let is_exposed =
-                before.is_exposed || [before.declared.lineage, before.built_for] != [declared.lineage; 2];
-            self.hold(logical_id, Some(Held { is_exposed, ..before.clone() }));
+            let replaces = [before.declared.lineage, before.built_for] != [declared.lineage; 2];
+            let replaced_with =
+                before.replaced_with.clone().or(replaces.then(|| declared.properties.clone()));
+            self.hold(logical_id, Some(Held { replaced_with, ..before.clone() }));
         }
         let (operation, id) =
             before.as_ref().map_or(("Create", None), |held| ("Update", Some(held.id.as_str())));
@@ -83,8 +87,23 @@ impl Operator {
             self.outside.request(operation, &key(&self.stack, logical_id), declared, id, cancelled).await;
         let kept = before.as_ref().filter(|before| before.id == reply.id);
         let built_for = kept.map_or(declared.lineage, |kept| kept.built_for);
-        let after =
-            Held { declared: declared.clone(), id: reply.id, built_for, is_exposed: !reply.succeeded };
+        let after = Held {
+            declared: declared.clone(),
+            id: reply.id,
+            built_for,
+            is_exposed: !reply.succeeded,
+            replaced_with: None,
+        };
+        if let Some(replaced) = self.held(logical_id).filter(|held| held.id != after.id) {
+            self.outside
+                .world()
+                .cloudformation
+                .stacks
+                .get_mut(&self.stack)
+                .unwrap()
+                .predecessors
+                .push(replaced);
+        }
         if reply.succeeded || before.is_none() {
             self.hold(logical_id, Some(after.clone()));
         }
@@ -161,7 +180,7 @@ impl Operator {
     }
 
     async fn delete_resource(&self, logical_id: &str, doomed: &Held) -> bool {
-        if doomed.declared.is_retained && !doomed.is_exposed {
+        if doomed.is_retained() {
             self.let_go(logical_id, doomed);
             return true;
         }
@@ -185,7 +204,7 @@ impl Operator {
         let world = &mut *self.outside.world();
         *world.cloudformation.let_go.entry(format!("{}/{logical_id}", self.stack)).or_default() += 1;
         world.note(|| format!("CloudFormation: let go of {}", dropped.id));
-        if dropped.declared.is_retained && !dropped.is_exposed {
+        if dropped.is_retained() {
             world.oracle.retained.insert(dropped.id.clone());
         }
     }

@@ -73,6 +73,10 @@ impl Sample for Aks {
         (live.what == "aks-cluster").then(|| live.id.replace("/resourcegroups/", "/resourceGroups/"))
     }
 
+    fn is_essential(&self, part: &LiveResource) -> bool {
+        part.what == "secret"
+    }
+
     fn edits(&self) -> Vec<Edit> {
         let edit = |name, outcome, apply| Edit { name, apply, outcome };
         vec![
@@ -88,17 +92,17 @@ impl Sample for Aks {
             edit("delete", Outcome::Destroyed, |models, id, _| {
                 models.get::<Azure>().remove_cluster(id);
             }),
-            edit("delete the kubeconfig", Outcome::Other, |models, id, _| {
+            edit("delete the kubeconfig", Outcome::Passing, |models, id, _| {
                 if let Some(name) = secret_of(models, id) {
                     models.get::<Secrets>().schedule_deletion(&name);
                 }
             }),
-            edit("autoscale", Outcome::Other, |models, id, _| {
+            edit("autoscale", Outcome::Passing, |models, id, _| {
                 models
                     .get::<Azure>()
                     .edit_pool(id, "system", |pool| pool["count"] = pool["maxCount"].clone());
             }),
-            edit("fail the next operation", Outcome::Other, |models, id, _| {
+            edit("fail the next operation", Outcome::Troubled, |models, id, _| {
                 models.get::<Azure>().fail_next_operation(id, "QuotaExceeded", "No cores are left.");
             }),
         ]

@@ -122,20 +122,20 @@ fn calm(models: &mut Models, now: Timestamp) {
 }
 
 fn scaling_edits() -> Vec<Edit> {
-    let other = |name, apply| Edit { name, apply, outcome: Outcome::Other };
+    let passing = |name, apply| Edit { name, apply, outcome: Outcome::Passing };
     vec![
         Edit {
             name: "shrink",
             apply: |models, id, now| resize(models, id, "workers", 1, now),
             outcome: Outcome::Repaired,
         },
-        other("raise the busy alarm", |models, _, now| set_alarm(models, "busy", "ALARM", now)),
-        other("raise the idle alarm", |models, _, now| set_alarm(models, "idle", "ALARM", now)),
-        other("take Spot away", |models, id, _| {
+        passing("raise the busy alarm", |models, _, now| set_alarm(models, "busy", "ALARM", now)),
+        passing("raise the idle alarm", |models, _, now| set_alarm(models, "idle", "ALARM", now)),
+        passing("take Spot away", |models, id, _| {
             models.get::<Emr>().set_spot_shortage(true);
             drop(models.get::<Emr>().reclaim_spot(id, "workers"));
         }),
-        other("suspend", |models, id, _| drop(models.get::<Emr>().suspend(id, "workers"))),
+        passing("suspend", |models, id, _| drop(models.get::<Emr>().suspend(id, "workers"))),
     ]
 }
 
@@ -227,7 +227,7 @@ impl Sample for Cluster {
             Edit {
                 name: "grow the core",
                 apply: |models, id, now| resize(models, id, "storage", 6, now),
-                outcome: Outcome::Other,
+                outcome: Outcome::Troubled,
             },
             Edit {
                 name: "fail the next launch",
@@ -236,7 +236,7 @@ impl Sample for Cluster {
                         .get::<Emr>()
                         .fail_next_launch("BOOTSTRAP_FAILURE", &format!("kinit refused {PASSWORD}"))
                 },
-                outcome: Outcome::Other,
+                outcome: Outcome::AnyTroubled,
             },
         ];
         scaling_edits().into_iter().chain(own).collect()

@@ -56,8 +56,12 @@ pub enum Outcome {
     Retagged,
     /// The resource as a whole is gone. Its recreation's calls are crash points.
     Destroyed,
-    /// Anything else: an alarm, a shortage, drift that is only reported. Only storms make these.
-    Other,
+    /// It does no lasting harm, as with an alarm or a shortage. Only storms make this kind and the next two.
+    Passing,
+    /// It may leave the resource in need of a person, as drift that is only reported does.
+    Troubled,
+    /// It may do so to any resource, as when the next creation is to fail.
+    AnyTroubled,
 }
 
 pub trait Sample: Sync {
@@ -73,6 +77,16 @@ pub trait Sample: Sync {
 
     /// The `Ref` of a live resource that is a whole of this type. A type that owns nothing has none.
     fn reference(&self, live: &LiveResource) -> Option<String>;
+
+    /// Whether a whole must be deleted before one with these properties can be made.
+    fn is_in_the_way(&self, _whole: &LiveResource, _properties: &Value) -> bool {
+        false
+    }
+
+    /// Whether every declaration has this part, so that it may go only when its whole does.
+    fn is_essential(&self, _part: &LiveResource) -> bool {
+        false
+    }
 
     fn edits(&self) -> Vec<Edit>;
 

@@ -79,19 +79,19 @@ fn managed_edits() -> Vec<Edit> {
             },
             outcome: Outcome::Destroyed,
         },
-        calls!("deleted endpoint", Other, "ec2:DeleteVpcEndpoints VpcEndpointId.1={S3Endpoint}"),
+        calls!("deleted endpoint", Passing, "ec2:DeleteVpcEndpoints VpcEndpointId.1={S3Endpoint}"),
         Edit {
             name: "EMR's groups",
             apply: |models, vpc, now| {
                 models.get::<Ec2>().advance(now);
                 models.get::<Ec2>().leave_emr_groups(vpc).ok();
             },
-            outcome: Outcome::Other,
+            outcome: Outcome::Passing,
         },
         Edit {
             name: "fail the next NAT gateway",
             apply: |models, _, _| models.get::<Ec2>().fail_next_nat_gateway("InternalError"),
-            outcome: Outcome::Other,
+            outcome: Outcome::AnyTroubled,
         },
     ]
 }
@@ -112,16 +112,16 @@ fn fck_nat_edits() -> Vec<Edit> {
             Repaired,
             "autoscaling:DeleteAutoScalingGroup AutoScalingGroupName={NatGroup0} ForceDelete=true"
         ),
-        calls!("deleted template", Other, "ec2:DeleteLaunchTemplate LaunchTemplateId={NatLaunchTemplate0}"),
+        calls!("deleted template", Passing, "ec2:DeleteLaunchTemplate LaunchTemplateId={NatLaunchTemplate0}"),
         calls!(
             "attached policy",
-            Other,
+            Passing,
             "iam:AttachRolePolicy RoleName={NatRole0} PolicyArn=arn:aws:iam::aws:policy/Ssm"
         ),
         Edit {
             name: "no capacity",
             apply: |models, _, _| models.get::<Ec2>().fail_launches(Some("There is no capacity")),
-            outcome: Outcome::Other,
+            outcome: Outcome::Passing,
         },
     ]
 }
@@ -184,6 +184,10 @@ impl Sample for Network {
 
     fn reference(&self, live: &LiveResource) -> Option<String> {
         (live.what == "vpc").then(|| live.id.clone())
+    }
+
+    fn is_essential(&self, part: &LiveResource) -> bool {
+        part.tags.get("trueup:part").is_some_and(|name| name.ends_with("Subnet0"))
     }
 
     fn edits(&self) -> Vec<Edit> {

@@ -91,6 +91,10 @@ impl Sample for SecretStore {
         store_marked_by(&live.id).map(str::to_owned)
     }
 
+    fn is_essential(&self, part: &LiveResource) -> bool {
+        part.shape["Name"].as_str().is_some_and(|name| name.ends_with("/db"))
+    }
+
     fn edits(&self) -> Vec<Edit> {
         vec![
             Edit {
@@ -133,7 +137,7 @@ impl Sample for SecretStore {
             Edit {
                 name: "purge a secret",
                 apply: |models, store, _| _ = models.get::<Secrets>().purge(&format!("{store}/db")),
-                outcome: Outcome::Other,
+                outcome: Outcome::Troubled,
             },
         ]
     }

@@ -16,6 +16,10 @@ fn declaration(name: &str, namespace: &str, tags: Value) -> Value {
     })
 }
 
+fn namespace(properties: &Value) -> &Value {
+    &properties["ContainerProvider"]["Info"]["EksInfo"]["Namespace"]
+}
+
 fn ask(models: &mut Models, method: &str, path: &str, body: &Value, now: Timestamp) -> Value {
     let request =
         http::Request::builder().method(method).uri(format!("https://emr-containers.example{path}"));
@@ -62,6 +66,10 @@ impl Sample for VirtualCluster {
         Some(live.id.clone())
     }
 
+    fn is_in_the_way(&self, whole: &LiveResource, properties: &Value) -> bool {
+        whole.shape.to_string().contains(&namespace(properties).to_string())
+    }
+
     fn edits(&self) -> Vec<Edit> {
         vec![
             Edit {
@@ -81,14 +89,14 @@ impl Sample for VirtualCluster {
             Edit {
                 name: "start a job",
                 apply: |models, id, _| drop(models.get::<EmrContainers>().start_job_run(id)),
-                outcome: Outcome::Other,
+                outcome: Outcome::Passing,
             },
             Edit {
                 name: "fail the next creation",
                 apply: |models, _, _| {
                     models.get::<EmrContainers>().fail_next_creation("no access to the namespace")
                 },
-                outcome: Outcome::Other,
+                outcome: Outcome::AnyTroubled,
             },
         ]
     }
@@ -96,8 +104,7 @@ impl Sample for VirtualCluster {
     fn verify(&self, models: &mut Models, properties: &Value, reference: &str) -> Result<(), String> {
         let live = models.live().into_iter().find(|live| live.id == reference).ok_or("it does not exist")?;
         let shape = live.shape.to_string();
-        let declared =
-            [&properties["Name"], &properties["ContainerProvider"]["Info"]["EksInfo"]["Namespace"]];
+        let declared = [&properties["Name"], namespace(properties)];
         match declared.iter().all(|value| shape.contains(&value.to_string())) {
             true => Ok(()),
             false => Err(format!("it is {shape}")),
