@@ -37,6 +37,7 @@ lint-rust:
 	$(CARGO) clippy --locked --all-targets -- -D warnings
 
 lint-others:
+	python3 tests/simulation/mutations.py --check
 	set -e; bin=$$($(CARGO) run --locked --quiet --example python-tools -- linters); \
 	"$$bin/cfn-lint" $(TEMPLATES); \
 	"$$bin/ruff" check --no-cache --line-length 110 --target-version py311 $(PYTHON_SOURCES); \

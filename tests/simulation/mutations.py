@@ -1,7 +1,8 @@
 """Takes each safeguard out of the engine in turn, and checks that the simulation notices.
 
 Each change is made in place and then undone, so the product needs no switch for it.
-Arguments name the safeguards to try; the default is all of them.
+Arguments name the safeguards to try; the default is all of them. `--check` tries none, and only
+makes sure that each change still fits the source.
 """
 
 import os
@@ -85,14 +86,26 @@ MUTATIONS = [
         "answers::many_wake_ups_at_once",
         "stale wake-up",
     ),
+    Mutation(
+        "replacement-order",
+        "step/succession.rs",
+        "if deletes_first {",
+        "if deletes_first || !is_missing {",
+        "suite::storms_break_no_promise",
+        "wrongly destroyed",
+    ),
 ]
+
+
+def check_that_all_apply() -> None:
+    for mutation in MUTATIONS:
+        if (ENGINE / mutation.file).read_text().count(mutation.original) != 1:
+            sys.exit(f"{mutation.safeguard}: {mutation.file} must hold exactly one {mutation.original!r}")
 
 
 def is_caught(mutation: Mutation) -> bool:
     path = ENGINE / mutation.file
     source = path.read_text()
-    if source.count(mutation.original) != 1:
-        sys.exit(f"{mutation.safeguard}: {mutation.file} no longer holds exactly one {mutation.original!r}")
     cargo = shlex.split(os.environ.get("CARGO", "cargo"))
     try:
         path.write_text(source.replace(mutation.original, mutation.broken))
@@ -107,6 +120,9 @@ def is_caught(mutation: Mutation) -> bool:
 
 
 def main(names: list[str]) -> int:
+    check_that_all_apply()
+    if names == ["--check"]:
+        return 0
     unknown = set(names) - {mutation.safeguard for mutation in MUTATIONS}
     if unknown:
         sys.exit(f"no such safeguard: {', '.join(sorted(unknown))}")

@@ -1,17 +1,20 @@
 //! Nothing that comes from outside panics a parser, and every answer fits.
 
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
 use jiff::Timestamp;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use trueup_contract::{Attributes, Bounds, Tags};
-use trueup_engine::cloudformation::{AnswerPolicy, Envelope, MAX_ANSWER_BYTES, Ticket, Verdict};
-use trueup_engine::functions::declare;
+use trueup_engine::cloudformation::{AnswerPolicy, AnswerUrl, Envelope, MAX_ANSWER_BYTES, Ticket, Verdict};
+use trueup_engine::functions::{Dispatched, Dispatcher, Event, Intake, declare};
 use trueup_engine::input::Input;
-use trueup_engine::ports::WakeUp;
-use trueup_engine::store::decode;
-use trueup_simulation::{Setup, Simulation, samples};
+use trueup_engine::ports::{Answers, PortResult, Ports, WakeUp};
+use trueup_engine::store::{Store, decode};
+use trueup_simulation::{Setup, Simulation, samples, simulated_table};
 
 /// Values that sit on the edges of what properties, requests and events take.
 const AWKWARD: &[&str] = &[
@@ -99,8 +102,8 @@ fn declarations() -> Vec<Value> {
     samples::ALL.iter().flat_map(of_sample).collect()
 }
 
-fn sample_events() -> Vec<Value> {
-    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../events/scale"))
+fn sample_events(function: &str) -> Vec<Value> {
+    let files = std::fs::read_dir(format!("{}/../../events/{function}", env!("CARGO_MANIFEST_DIR")))
         .unwrap()
         .map(|file| file.unwrap().path());
     let mut files: Vec<_> =
@@ -127,6 +130,34 @@ fn ticket(event: &Value) -> Option<Ticket> {
     Envelope::open(event, &AnswerPolicy::new("us-east-1", None), now).ok().map(|envelope| envelope.ticket)
 }
 
+#[derive(Default)]
+struct KeptAnswers(Mutex<Vec<String>>);
+
+#[async_trait]
+impl Answers for KeptAnswers {
+    async fn put(&self, _: &AnswerUrl, body: &str) -> PortResult<()> {
+        self.0.lock().unwrap().push(body.to_owned());
+        Ok(())
+    }
+}
+
+/// Runs `custom-resource` alone. Gives its answers, and whether it left the request in the table.
+fn take_in(event: &Value) -> (Vec<String>, bool) {
+    let mut simulation = Simulation::new(Setup::of(samples::ALL[0]));
+    let (answers, store) = (Arc::new(KeptAnswers::default()), Arc::new(simulated_table()));
+    let intake = Intake {
+        ports: Ports { answers: answers.clone(), store: store.clone(), ..simulation.ports() },
+        kinds: trueup_kinds::all(),
+        bounds: Bounds::unlimited(),
+        answer_policy: AnswerPolicy::new("us-east-1", None),
+        verifies_requests: false,
+    };
+    let (key, event) = (ticket(event).map(|ticket| ticket.key), event.clone());
+    simulation.complete(async move { intake.handle(&event).await }).unwrap().unwrap();
+    let item = key.and_then(|key| futures::executor::block_on(store.read(&key)).unwrap());
+    (answers.0.lock().unwrap().clone(), item.is_some_and(|item| !item.inbox.is_empty()))
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -139,9 +170,31 @@ proptest! {
     }
 
     #[test]
-    fn any_event_is_routed_or_refused_with_a_reason(event in damaged(sample_events())) {
-        let text = |name: &str| event[name].as_str().unwrap_or_default();
-        prop_assert_ne!(trueup_kinds::emr::route(text("source"), text("detail-type"), &event["detail"]), Err(String::new()));
+    fn any_event_is_dispatched_or_rejected_with_a_reason(event in damaged(sample_events("scale"))) {
+        let text = |name: &str| event[name].as_str().unwrap_or_default().to_owned();
+        let event = Event {
+            id: text("id"),
+            source: text("source"),
+            detail_type: text("detail-type"),
+            time: text("time").parse().ok(),
+            detail: event["detail"].clone(),
+        };
+        let mut simulation = Simulation::new(Setup::of(samples::ALL[0]));
+        let dispatcher = Dispatcher {
+            ports: simulation.ports(),
+            installation: "trueup".to_owned(),
+            bounds: Bounds::unlimited(),
+            router: trueup_kinds::emr::route,
+        };
+        let dispatched = simulation.complete(async move { dispatcher.dispatch(&event).await }).unwrap();
+        prop_assert_ne!(dispatched.unwrap(), Dispatched::Rejected(String::new()));
+    }
+
+    #[test]
+    fn any_request_that_can_be_answered_is_answered_or_recorded(event in damaged(sample_events("custom-resource"))) {
+        let (answers, is_recorded) = take_in(&event);
+        prop_assert_eq!(answers.len() + usize::from(is_recorded), usize::from(ticket(&event).is_some()));
+        prop_assert!(answers.iter().all(|body| body.len() <= MAX_ANSWER_BYTES && !body.contains("internal error")));
     }
 
     #[test]

@@ -10,6 +10,9 @@ use trueup_simulation::scenarios::{STACK, main_key};
 
 use crate::fixture::Story;
 
+/// A late create lands within ten minutes, and promise 3 allows fifteen more to remove it.
+const LANDING_AND_SWEEP: SignedDuration = SignedDuration::from_mins(25);
+
 fn cluster(seed: u64, fault: Fault) -> Story {
     let story = Story::about("emr-groups", |setup| setup.conditions.seed = seed);
     story.world().faults.at_next = Some(("RunJobFlow", fault));
@@ -51,7 +54,7 @@ fn a_launch_that_lands_after_the_delete_is_removed() {
         story.start_deploy(cancelled);
         assert_eq!(story.await_stack(STACK), "ROLLBACK_COMPLETE");
         after_delete += 1 - launched(&story);
-        story.wait(SignedDuration::from_mins(30));
+        story.wait(LANDING_AND_SWEEP);
         assert_eq!(launched(&story), 1);
         story.world().judge_leftovers().unwrap();
 
@@ -81,14 +84,14 @@ fn a_secret_that_lands_after_its_predecessor_was_deleted_and_purged_is_removed()
         for seed in 0..6 {
             let mut story = Story::about("secret-store", |setup| setup.conditions.seed = seed);
             story.world().faults.at_next = Some(("CreateSecret", Fault::LateEffect));
-            assert_eq!(story.deploy_with(json!({})), "CREATE_COMPLETE");
+            assert_eq!(story.deploy_with(json!({"Secrets": {"api": {"key": "text"}}})), "CREATE_COMPLETE");
             end_the_secret(&mut story);
-            story.meddle("purge", |models, _| _ = models.get::<Secrets>().purge("prod-0/db"));
+            story.meddle("purge", |models, _| _ = models.get::<Secrets>().purge("prod-0/api"));
             let deletions = story.calls("DeleteSecret");
-            story.wait(SignedDuration::from_mins(30));
+            story.wait(LANDING_AND_SWEEP);
             twins += story.calls("DeleteSecret") - deletions;
             let live = story.world().models.live();
-            assert!(live.iter().all(|left| left.shape["Name"] != "prod-0/db"), "leak");
+            assert!(live.iter().all(|left| left.shape["Name"] != "prod-0/api"), "leak");
         }
         assert!(twins > 0);
     }
@@ -102,7 +105,7 @@ fn a_sweep_that_crashes_leaves_no_claim_behind() {
         assert_eq!(story.deploy_with(json!({})), "CREATE_COMPLETE");
         assert_eq!(story.delete_stack(STACK), "DELETE_COMPLETE");
         story.world().faults.at_next = Some(("TerminateJobFlows", Fault::CrashAfter));
-        story.wait(SignedDuration::from_mins(30));
+        story.wait(LANDING_AND_SWEEP);
         story.world().judge_leftovers().unwrap();
         crashes += usize::from(story.world().faults.at_next.is_none());
     }

@@ -135,7 +135,11 @@ fn scaling_edits() -> Vec<Edit> {
             models.get::<Emr>().set_spot_shortage(true);
             drop(models.get::<Emr>().reclaim_spot(id, "workers"));
         }),
-        passing("suspend", |models, id, _| drop(models.get::<Emr>().suspend(id, "workers"))),
+        Edit {
+            name: "suspend",
+            apply: |models, id, _| drop(models.get::<Emr>().suspend(id, "workers")),
+            outcome: Outcome::Troubled,
+        },
     ]
 }
 

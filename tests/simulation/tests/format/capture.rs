@@ -60,7 +60,8 @@ fn capture(sample: &'static dyn Sample) -> Fixture {
     life.deploy(Some(0), &[], Sibling::FailsLast);
     life.edit(Outcome::Destroyed);
     life.deploy(Some(0), &[], Sibling::Succeeds);
-    life.edit(Outcome::Other);
+    life.edit(Outcome::Passing);
+    life.edit(Outcome::Troubled);
     life.delete();
     life.simulation.meddle("calm", |models, now| sample.calm(models, now));
     life.delete();
