@@ -69,7 +69,7 @@ pub trait AnyDriver: Send + Sync {
         attempt: &Attempt,
     ) -> Result<AnyReceipt, CloudError>;
     fn remember(&self, memory: &Value, receipt: AnyReceipt, now: Timestamp) -> Result<Value, CloudError>;
-    fn collides(&self, one: &Value, other: &Value) -> bool;
+    fn collides(&self, spec: &Value, memory: &Value, other: &Value) -> bool;
     fn inherit(&self, memory: &Value) -> Result<Value, CloudError>;
     async fn secret_attributes(&self, spec: &Value, memory: &Value) -> Result<Attributes, CloudError>;
     async fn list(&self) -> Result<Vec<Listed>, CloudError>;
@@ -163,8 +163,11 @@ impl<K: Kind, D: Driver<K>> AnyDriver for Erased<K, D> {
         store(&memory)
     }
 
-    fn collides(&self, one: &Value, other: &Value) -> bool {
-        matches!((open(one), open(other)), (Ok(one), Ok(other)) if K::collides(&one, &other))
+    fn collides(&self, spec: &Value, memory: &Value, other: &Value) -> bool {
+        match (open(spec), open_memory::<K>(memory), open(other)) {
+            (Ok(spec), Ok(memory), Ok(other)) => K::collides(&spec, &memory, &other),
+            _ => false,
+        }
     }
 
     fn inherit(&self, memory: &Value) -> Result<Value, CloudError> {

@@ -49,8 +49,9 @@ pub trait Kind: Send + Sync + 'static {
         Some(other)
     }
 
-    /// Whether two incarnations cannot exist side by side, so that one must be deleted first.
-    fn collides(_one: &Self::Spec, _other: &Self::Spec) -> bool {
+    /// Whether an incarnation must be deleted before `other` can be built. Its memory outranks its
+    /// spec, since a rollback cannot always make the two agree.
+    fn collides(_spec: &Self::Spec, _memory: &Self::Memory, _other: &Self::Spec) -> bool {
         false
     }
 

@@ -303,6 +303,29 @@ fn a_swapped_update_keeps_the_successor_of_a_resource_that_was_already_gone() {
 }
 
 #[test]
+fn a_replacement_goes_by_where_the_resource_is_and_not_by_where_it_is_declared() {
+    for (wanted, is_in_the_way) in [("emr-0", false), ("other-0", true)] {
+        let mut story = Story::virtual_cluster();
+        let first = story.create(json!({"OnMissing": "Report"}));
+        story.edit("delete", &first);
+        story.await_check();
+        // The rollback keeps the successor, which is in `other-0` while the stack declares `emr-0`.
+        let update = alone(replacement(&story, 0));
+        story.deploy(STACK, update, Sibling::FailsLastAndSwaps);
+        assert_eq!(story.await_stack(STACK), "UPDATE_ROLLBACK_COMPLETE");
+        let misplaced = story.id();
+
+        let mut renamed = replacement(&story, 1);
+        renamed.properties["ContainerProvider"]["Info"]["EksInfo"]["Namespace"] = json!(wanted);
+        let creations = story.calls("CreateVirtualCluster");
+        story.deploy(STACK, alone(renamed), Sibling::FailsLast);
+        assert_eq!(story.await_stack(STACK), "UPDATE_ROLLBACK_COMPLETE");
+        assert!(story.calls("CreateVirtualCluster") > creations, "nothing was replaced");
+        assert_eq!(story.exists(&misplaced), !is_in_the_way);
+    }
+}
+
+#[test]
 fn a_released_resource_outlives_its_stack() {
     let mut story = Story::virtual_cluster();
     let id = story.create(json!({}));

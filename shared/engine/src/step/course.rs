@@ -47,7 +47,8 @@ pub(crate) fn course(
         });
     }
 
-    let deletes_first = !adopts && driver.collides(&incarnation.declaration.spec, &declaration.spec);
+    let deletes_first = !adopts
+        && driver.collides(&incarnation.declaration.spec, &incarnation.life.memory, &declaration.spec);
     if loss.is_none() && declaration.policies.replacement == Replacement::Refuse {
         return Course::Refuse(format!(
             "this update would replace the resource, because of {forcing}; undo that, or set `Replacement: Allow`"

@@ -55,7 +55,7 @@ impl Step<'_> {
             true => other.life.cloud_id == incarnation.adopt,
             false => {
                 other.declaration.type_name == declaration.type_name
-                    && driver.collides(&other.declaration.spec, &declaration.spec)
+                    && driver.collides(&other.declaration.spec, &other.life.memory, &declaration.spec)
             }
         };
         let others =

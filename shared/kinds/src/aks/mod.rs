@@ -118,8 +118,8 @@ impl Kind for AksCluster {
         (*action != other).then_some(other)
     }
 
-    fn collides(one: &Spec, other: &Spec) -> bool {
-        id::same(&one.id(), &other.id())
+    fn collides(spec: &Spec, memory: &Memory, other: &Spec) -> bool {
+        id::same(&memory.id.clone().unwrap_or_else(|| spec.id()), &other.id())
     }
 
     fn recognises(cloud_id: &str) -> bool {

@@ -32,6 +32,8 @@ pub struct Memory {
     pub delete_sent_at: Option<Timestamp>,
     /// When the namespace was first seen held by an earlier incarnation.
     pub blocked_since: Option<Timestamp>,
+    /// The EKS cluster and the namespace that it was seen in.
+    pub place: Option<(String, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,8 +91,10 @@ impl Kind for VirtualCluster {
             .then(|| Creation { part: "cluster".to_owned(), repeatable: true })
     }
 
-    fn collides(one: &Spec, other: &Spec) -> bool {
-        (one.eks_cluster(), one.namespace()) == (other.eks_cluster(), other.namespace())
+    fn collides(spec: &Spec, memory: &Memory, other: &Spec) -> bool {
+        let seen =
+            memory.place.as_ref().map(|(eks_cluster, namespace)| (eks_cluster.as_str(), namespace.as_str()));
+        seen.unwrap_or((spec.eks_cluster(), spec.namespace())) == (other.eks_cluster(), other.namespace())
     }
 
     fn recognises(cloud_id: &str) -> bool {

@@ -21,6 +21,7 @@ pub fn presence(situation: Situation<'_, VirtualCluster>) -> Plan<Memory, Action
             None => creation(&subject, spec, memory, &observed),
         };
     };
+    memory.place = Some((cluster.eks_cluster.clone(), cluster.namespace.clone()));
     let described = format!("virtual cluster {} is {}", cluster.id, cluster.state);
     let condition = match cluster.state() {
         State::Terminating | State::Ended => return Plan::new(memory, Condition::Missing(described)),

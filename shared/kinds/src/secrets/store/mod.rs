@@ -99,8 +99,8 @@ impl Kind for SecretStore {
         Some(Creation { part, repeatable: true })
     }
 
-    fn collides(one: &Spec, other: &Spec) -> bool {
-        one.name == other.name
+    fn collides(spec: &Spec, memory: &Memory, other: &Spec) -> bool {
+        *memory.name.as_ref().unwrap_or(&spec.name) == other.name
     }
 
     fn recognises(cloud_id: &str) -> bool {
