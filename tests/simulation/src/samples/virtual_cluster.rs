@@ -89,7 +89,8 @@ impl Sample for VirtualCluster {
             Edit {
                 name: "start a job",
                 apply: |models, id, _| drop(models.get::<EmrContainers>().start_job_run(id)),
-                outcome: Outcome::Passing,
+                // A Delete that it blocks leaves the namespace taken.
+                outcome: Outcome::Troubled,
             },
             Edit {
                 name: "fail the next creation",
