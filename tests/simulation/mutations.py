@@ -1,19 +1,24 @@
 """Takes each safeguard out of the engine in turn, and checks that the simulation notices.
 
-Each change is made in place and then undone, so the product needs no switch for it.
+Each change is made to a copy of the project, so the product needs no switch for it, and a run that is
+killed leaves no safeguard out.
 Arguments name the safeguards to try; the default is all of them. `--check` tries none, and only
 makes sure that each change still fits the source.
 """
 
 import os
+import re
 import shlex
+import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[2]
-ENGINE = PROJECT / "shared" / "engine" / "src"
+ENGINE = Path("shared/engine/src")
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", PROJECT / "target")).resolve()
 
 
 @dataclass(frozen=True)
@@ -99,20 +104,26 @@ MUTATIONS = [
 
 def check_that_all_apply() -> None:
     for mutation in MUTATIONS:
-        if (ENGINE / mutation.file).read_text().count(mutation.original) != 1:
+        if (PROJECT / ENGINE / mutation.file).read_text().count(mutation.original) != 1:
             sys.exit(f"{mutation.safeguard}: {mutation.file} must hold exactly one {mutation.original!r}")
 
 
-def is_caught(mutation: Mutation) -> bool:
-    path = ENGINE / mutation.file
+def copy_project(copy: Path) -> None:
+    # Fresh modification times, so that Cargo does not keep the last run's mutant.
+    shutil.copytree(PROJECT, copy, ignore=shutil.ignore_patterns(".*", "target"), copy_function=shutil.copy)
+    # The copy shares the compiled dependencies. Its own version keeps its crates apart from the real ones.
+    manifest = copy / "Cargo.toml"
+    manifest.write_text(re.sub(r'(?m)^version = "(.+)"$', r'version = "\1+mutant"', manifest.read_text()))
+
+
+def is_caught(mutation: Mutation, copy: Path) -> bool:
+    path = copy / ENGINE / mutation.file
     source = path.read_text()
     cargo = shlex.split(os.environ.get("CARGO", "cargo"))
-    try:
-        path.write_text(source.replace(mutation.original, mutation.broken))
-        command = [*cargo, "test", "--locked", "--test", "simulation", mutation.test]
-        run = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True, check=False)
-    finally:
-        path.write_text(source)
+    command = [*cargo, "test", "--target-dir", str(TARGET), "--test", "simulation", mutation.test]
+    path.write_text(source.replace(mutation.original, mutation.broken))
+    run = subprocess.run(command, cwd=copy, capture_output=True, text=True, check=False)
+    path.write_text(source)
     if run.returncode != 0 and mutation.symptom in run.stdout:
         return True
     print(run.stdout[-2000:], run.stderr[-2000:], sep="\n")
@@ -127,12 +138,15 @@ def main(names: list[str]) -> int:
     if unknown:
         sys.exit(f"no such safeguard: {', '.join(sorted(unknown))}")
     missed = 0
-    for mutation in MUTATIONS:
-        if not names or mutation.safeguard in names:
-            caught = is_caught(mutation)
-            missed += not caught
-            outcome = f"caught by {mutation.test}: {mutation.symptom}" if caught else "NOT CAUGHT"
-            print(f"{mutation.safeguard:20} {outcome}", flush=True)
+    with tempfile.TemporaryDirectory() as directory:
+        copy = Path(directory) / "trueup"
+        copy_project(copy)
+        for mutation in MUTATIONS:
+            if not names or mutation.safeguard in names:
+                caught = is_caught(mutation, copy)
+                missed += not caught
+                outcome = f"caught by {mutation.test}: {mutation.symptom}" if caught else "NOT CAUGHT"
+                print(f"{mutation.safeguard:20} {outcome}", flush=True)
     return 1 if missed else 0
 
 
