@@ -159,6 +159,17 @@ impl World {
         !was_turned_down && self.held_as(name).into_iter().chain(&stack.predecessors).any(counts_on_it)
     }
 
+    /// The id of something that the stack let go of, and that holds the place of what it declares now.
+    pub(crate) fn leftover_in_the_way(&self, name: &str, properties: &Value) -> Option<String> {
+        let sample = self.oracle.sample.filter(|_| self.cloudformation.let_go.contains_key(name))?;
+        let was_released = |root: &LiveResource| {
+            owner(root).is_none() && self.oracle.built.get(&root.id).is_some_and(|maker| maker == name)
+        };
+        let live = self.models.live();
+        let mut roots = self.oracle.roots(&live).into_iter();
+        roots.find(|(_, root)| was_released(root) && sample.is_in_the_way(root, properties)).map(|(id, _)| id)
+    }
+
     /// In a rollback, the stack may hold another id than trueup is repairing.
     fn is_rolling_back(&self, name: &str) -> bool {
         self.stack_of(name)

@@ -282,6 +282,8 @@ impl Storm {
         };
         let Some(held) = held.filter(|_| stack_status.ends_with("_COMPLETE")) else { return Ok(()) };
         let status = self.simulation.record(key).status;
+        let obstacle =
+            self.simulation.world().leftover_in_the_way(&key.to_string(), &held.declared.properties);
         match status.health {
             Health::Ready => self.simulation.judge_ready(key, &held.declared.properties),
             // What a rollback could not undo, or a repair may not.
@@ -290,6 +292,8 @@ impl Storm {
             {
                 Ok(())
             }
+            // A limit of promise 6: only a person may remove what was released.
+            Health::Missing if obstacle.is_some_and(|id| status.detail.contains(&id)) => Ok(()),
             _ if *is_troubled || self.is_troubled => Ok(()),
             health => Err(format!("no convergence: {key} is {health:?}: {}", status.detail)),
         }

@@ -326,6 +326,24 @@ fn a_replacement_goes_by_where_the_resource_is_and_not_by_where_it_is_declared()
 }
 
 #[test]
+fn a_successor_that_a_rollback_could_not_delete_is_left_and_named_as_the_obstacle() {
+    let mut story = Story::virtual_cluster();
+    story.create(json!({}));
+    let renamed = alone(replacement(&story, 1));
+    story.deploy(STACK, renamed, Sibling::FailsLast);
+    while story.world().cloudformation.requests.get(1).is_none_or(|update| update.answer.is_none()) {
+        story.wait(SignedDuration::from_millis(100));
+    }
+
+    let successor = story.ours().remove(0);
+    story.edit("start a job", &successor);
+    assert_eq!(story.await_stack(STACK), "UPDATE_ROLLBACK_COMPLETE");
+    story.wait(SignedDuration::from_mins(20));
+    assert_eq!((story.exists(&successor), story.ours(), story.health()), (true, vec![], Health::Missing));
+    assert!(story.status().detail.contains(&format!("`Adopt: {successor}`")));
+}
+
+#[test]
 fn a_released_resource_outlives_its_stack() {
     let mut story = Story::virtual_cluster();
     let id = story.create(json!({}));

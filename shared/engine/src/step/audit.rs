@@ -61,7 +61,7 @@ impl Step<'_> {
         if standings(self) == before {
             return Audit::Unchanged;
         }
-        self.log(Entry::new(Happening::Requested, "the stack let go of a resource without sending a Delete"));
+        self.log(Entry::new(Happening::Requested, "the stack let go of a resource without deleting it"));
         Audit::Changed
     }
 

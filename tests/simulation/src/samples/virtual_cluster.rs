@@ -89,8 +89,7 @@ impl Sample for VirtualCluster {
             Edit {
                 name: "start a job",
                 apply: |models, id, _| drop(models.get::<EmrContainers>().start_job_run(id)),
-                // A Delete that it blocks leaves the namespace taken.
-                outcome: Outcome::Troubled,
+                outcome: Outcome::Passing,
             },
             Edit {
                 name: "fail the next creation",
