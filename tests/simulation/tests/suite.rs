@@ -7,7 +7,7 @@ use trueup_simulation::{
 };
 
 /// A count rather than a time, so that every machine runs the same storms.
-const STORMS_PER_SAMPLE: u64 = 120;
+const STORMS_PER_SAMPLE: u64 = 220;
 
 #[test]
 fn every_kind_has_a_sample() {
