@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use crate::properties::{Field, Problems};
 use crate::tags::{self, TagChanges, Tags};
-use crate::{Bounds, Change, Difference, Identity, Plan, Profile, SETTLING, Signal};
+use crate::{Bounds, Change, Difference, Identity, Plan, Profile, READ_LAG, SETTLING, Signal};
 
 pub trait Kind: Send + Sync + 'static {
     const PROFILE: Profile;
@@ -141,6 +141,11 @@ impl Subject<'_> {
     /// Whether something created at this time may still be invisible to reads.
     pub fn is_settling(&self, created_at: Option<Timestamp>) -> bool {
         created_at.is_some_and(|created_at| self.now.duration_since(created_at) < SETTLING)
+    }
+
+    /// Whether reads may not yet show a write that was planned at this time.
+    pub fn may_not_show(&self, planned_at: Option<Timestamp>) -> bool {
+        planned_at.is_some_and(|planned_at| self.now.duration_since(planned_at) < READ_LAG * 2)
     }
 }
 

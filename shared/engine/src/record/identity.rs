@@ -35,12 +35,12 @@ impl Record {
     /// as well be that of a later Create, which never arrived, and then what we hold was retained.
     pub(crate) fn create_in_doubt(&self, request: &Request, holding: &Holding) -> Option<Timestamp> {
         let id = request.ticket.physical_id.as_ref().filter(|id| !self.tombstones.contains(id))?;
-        let holds_another_id = match holding {
+        let stack_lacks_our_id = match holding {
             Holding::Id(held) => held == id,
             Holding::Nothing => matches!(request.phase, StackPhase::RollingBack | StackPhase::Deleting),
             Holding::Unknown => false,
         };
-        self.unconfirmed_create_at.filter(|_| matches!(request.ask, Ask::Delete) && holds_another_id)
+        self.unconfirmed_create_at.filter(|_| matches!(request.ask, Ask::Delete) && stack_lacks_our_id)
     }
 
     /// CloudFormation missed the Create's SUCCESS, so what it built was never handed over.

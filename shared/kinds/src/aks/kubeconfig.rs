@@ -5,7 +5,7 @@
 
 use trueup_contract::tags::{self, TagChanges, TagEdit};
 use trueup_contract::text::digest;
-use trueup_contract::{Change, Difference, Identity, READ_LAG, Removal, Subject, Tags};
+use trueup_contract::{Change, Difference, Identity, Removal, Subject, Tags};
 
 use super::{Action, Memory};
 
@@ -90,8 +90,7 @@ pub fn is_awaited(subject: &Subject<'_>, memory: &Memory, secret: Option<&Secret
 
 /// Whether a read that shows the secret deleted may be older than its restoration.
 pub fn may_be_restored(subject: &Subject<'_>, memory: &Memory, secret: &Secret) -> bool {
-    secret.is_deleted
-        && memory.secret_restored_at.is_some_and(|at| subject.now.duration_since(at) < READ_LAG * 2)
+    secret.is_deleted && subject.may_not_show(memory.secret_restored_at)
 }
 
 /// A cluster that we made keeps its secret when released. An adopted one is left as it was found.

@@ -65,7 +65,6 @@ impl Secret {
             tags: Tags::new(),
             versions: Vec::new(),
             deletion: None,
-
             created_at: now,
         }
     }

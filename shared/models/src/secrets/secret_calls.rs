@@ -126,7 +126,6 @@ impl Secrets {
         if secret.deletion.take().is_some_and(|deletion| !deletion.recoverable) {
             return Err(not_found("secret"));
         }
-
         Ok(self.save(secret))
     }
 

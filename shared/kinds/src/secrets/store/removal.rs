@@ -1,7 +1,7 @@
 //! Decides how a store, or one of its secrets, comes to an end.
 
 use trueup_contract::tags::{self, TagChanges};
-use trueup_contract::{Cause, Condition, Difference, Plan, READ_LAG, Removal, SETTLING, Situation, Tags};
+use trueup_contract::{Cause, Condition, Difference, Plan, Removal, SETTLING, Situation, Tags};
 
 use super::memory::Slot;
 use super::plan::{Context, Findings, defer};
@@ -40,7 +40,6 @@ pub fn of_path(context: &Context<'_>, path: &str, slot: &mut Slot, findings: &mu
     if let Some(live) = ours {
         slot.catch_up(live, subject.now);
     }
-    let may_be_restored = slot.restoring_at.is_some_and(|at| subject.now.duration_since(at) < READ_LAG * 2);
     // A forced deletion goes on in the background, and the name is taken until it is over.
     let is_being_purged =
         |date| context.spec.recovery_window_in_days == 0 && subject.now.duration_since(date).abs() < SETTLING;
@@ -57,7 +56,7 @@ pub fn of_path(context: &Context<'_>, path: &str, slot: &mut Slot, findings: &mu
             }));
             return;
         }
-        Some(_) if may_be_restored => "may just have been restored",
+        Some(_) if subject.may_not_show(slot.restoring_at) => "may just have been restored",
         Some((_, Some(date))) if is_being_purged(date) => "is being purged",
         None if observed.is_none() && slot.is_ahead_of(subject, None) => "is not visible yet",
         _ => {
