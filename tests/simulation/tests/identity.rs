@@ -255,6 +255,18 @@ fn a_successor_that_the_stack_never_heard_of_goes_with_the_stack() {
     assert!(!both.iter().any(|id| story.exists(id)));
 }
 
+#[test]
+fn a_successor_that_the_stack_never_heard_of_makes_room_when_the_deploy_is_repeated() {
+    let mut story = Story::virtual_cluster();
+    let first = story.create(json!({}));
+    replace_unheard(&mut story, &first);
+    let both = story.ours();
+
+    assert_eq!(story.deploy_to(STACK, replacement(&story, 0)), "UPDATE_COMPLETE");
+    assert_eq!(story.ours(), [story.id()]);
+    assert!(!both.iter().any(|id| story.exists(id)));
+}
+
 /// Azure takes minutes to delete a cluster, and even to change its tags, as a release does.
 fn slow_azure() -> Story {
     Story::about("aks", |setup| setup.conditions.pace = Pace::Realistic)

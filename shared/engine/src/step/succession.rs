@@ -37,8 +37,8 @@ impl Step<'_> {
             let other = self.incarnation_mut(other)?;
             match other.standing {
                 Standing::Retiring(_) => look = look.or(Some(Look::Behind)),
-                // A successor that is being rolled back gives the place back ahead of its Delete.
-                Standing::Managed if other.number > number => {
+                // A successor that the stack turned back from gives up the place, Delete or no Delete.
+                Standing::Managed if other.number > number || other.stray => {
                     other.retire(other.removal_on_abandon(), now);
                     look = Some(Look::Again);
                 }
