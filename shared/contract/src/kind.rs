@@ -112,6 +112,7 @@ pub struct Subject<'a> {
     pub adopting: bool,
     /// Set while a create sent at or after this time may have made something whose id we never
     /// learnt. The driver must then search by tag, and the planner keeps one and removes twins.
+    /// That create may have been for an earlier declaration, so the search cannot go by this one alone.
     pub search_since: Option<Timestamp>,
     pub now: Timestamp,
 }

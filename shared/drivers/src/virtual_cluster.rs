@@ -34,7 +34,10 @@ impl Driver<VirtualCluster> for VirtualClusters {
         if let Some(id) = id {
             observed.by_id = self.describe(id).await?;
         }
-        if id.is_none() || subject.search_since.is_some() {
+        if subject.search_since.is_some() {
+            // The create in doubt may have been for an earlier declaration, on another EKS cluster.
+            observed.nearby = self.unended(None).await?;
+        } else if id.is_none() {
             observed.nearby = self.unended(Some(spec.eks_cluster())).await?;
         }
         Ok(observed)

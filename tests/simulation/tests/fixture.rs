@@ -6,6 +6,7 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 use trueup_engine::record::{Health, Status};
 use trueup_simulation::cloudformation::{Declared, Sibling};
+use trueup_simulation::faults::Fault;
 use trueup_simulation::samples::{self, Declarations};
 use trueup_simulation::scenarios::{A_CHECK, STACK, alone, main_key};
 use trueup_simulation::{Setup, Simulation};
@@ -99,6 +100,16 @@ impl Story {
 
     pub fn await_check(&mut self) {
         self.wait(A_CHECK);
+    }
+
+    /// Fails the next call of this name, and runs until it has been made.
+    pub fn await_fault(&mut self, call: &'static str, fault: Fault) {
+        let deadline = self.now() + A_CHECK * 2;
+        self.world().faults.at_next = Some((call, fault));
+        while self.world().faults.at_next.is_some() {
+            assert!(self.now() < deadline, "{call} was not called");
+            self.wait(SignedDuration::from_millis(200));
+        }
     }
 
     pub fn id(&self) -> String {

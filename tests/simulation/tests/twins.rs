@@ -3,10 +3,13 @@
 
 use jiff::SignedDuration;
 use serde_json::json;
+use trueup_engine::record::Health;
+use trueup_models::azure::Azure;
 use trueup_models::secrets::Secrets;
 use trueup_simulation::cloudformation::Sibling;
 use trueup_simulation::faults::Fault;
-use trueup_simulation::scenarios::{STACK, main_key};
+use trueup_simulation::samples::Outcome;
+use trueup_simulation::scenarios::{STACK, alone, declared, main_key};
 
 use crate::fixture::Story;
 
@@ -95,6 +98,59 @@ fn a_secret_that_lands_after_its_predecessor_was_deleted_and_purged_is_removed()
         }
         assert!(twins > 0);
     }
+}
+
+#[test]
+fn a_rebuild_whose_outcome_is_unknown_is_found_after_a_deploy_has_moved_the_resource() {
+    let renamed = json!({"Name": "elsewhere"});
+    let provider = json!({"Id": "elsewhere", "Info": {"EksInfo": {"Namespace": "emr-0"}}});
+    let moves = [
+        ("emr-groups", "RunJobFlow", &renamed),
+        ("virtual-cluster", "CreateVirtualCluster", &json!({"ContainerProvider": provider})),
+        ("network", "CreateVpc", &json!({"Cidr": "10.1.0.0/16"})),
+        ("secret-store", "CreateSecret", &renamed),
+        ("aks", "ManagedClusters_CreateOrUpdate", &renamed),
+    ];
+    for (sample, create, change) in moves {
+        for fault in [Fault::CrashAfter, Fault::LateEffect] {
+            let mut story = Story::about(sample, |_| {});
+            let base = declared(story.sample, &story.declarations.base, 0, &[]);
+            assert_eq!(story.deploy_to(STACK, base), "CREATE_COMPLETE");
+            let mut edits = story.sample.edits().into_iter();
+            let destruction = edits.find(|edit| edit.outcome == Outcome::Destroyed).unwrap();
+            story.edit(destruction.name, &story.id());
+            story.await_fault(create, fault);
+
+            let moved = declared(story.sample, &story.declaring(change).properties, 1, &[]);
+            assert_eq!(story.deploy_to(STACK, moved), "UPDATE_COMPLETE");
+            story.wait(LANDING_AND_SWEEP);
+            assert_eq!(story.ours(), [story.id()], "leak after {fault:?} at {create}");
+            if fault == Fault::CrashAfter {
+                assert_eq!(story.calls(create), 3, "{create}: the first, the rebuild and the successor");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_change_to_a_node_pool_that_lands_after_its_rollback_is_undone() {
+    let mut after_check = 0;
+    for seed in 0..6 {
+        let mut story = Story::about("aks", |setup| setup.conditions.seed = seed);
+        let id = story.create(json!({"DriftInterval": "1m"}));
+        let mut labelled = story.declaring(&json!({"DriftInterval": "1m"}));
+        labelled.properties["NodePools"][0]["Labels"] = json!({"tier": "a"});
+        story.deploy(STACK, alone(labelled), Sibling::FailsAfter(SignedDuration::from_secs(1)));
+        story.await_fault("AgentPools_CreateOrUpdate", Fault::LateEffect);
+        assert_eq!(story.await_stack(STACK), "UPDATE_ROLLBACK_COMPLETE");
+        story.wait(SignedDuration::from_mins(3));
+        after_check += usize::from(!story.trace().contains("takes effect"));
+        story.wait(LANDING_AND_SWEEP);
+        let cluster = story.world().models.get::<Azure>().cluster(&id).unwrap();
+        assert!(!cluster["properties"]["agentPoolProfiles"].to_string().contains("tier"));
+        assert_eq!(story.health(), Health::Ready);
+    }
+    assert!(after_check > 0);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Reads a cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_cloudwatch::types::{AlarmType, StateValue};
 use aws_sdk_emr::primitives::DateTime;
@@ -130,15 +130,21 @@ impl Emr {
             .collect())
     }
 
-    /// The other clusters with this name that were launched since a reply was lost.
-    pub(super) async fn namesakes(&self, name: &str, reads: &Reads) -> Result<Vec<LiveCluster>, CloudError> {
+    /// The other clusters with one of these names that were launched since a reply was lost.
+    pub(super) async fn namesakes(
+        &self,
+        names: BTreeSet<&str>,
+        reads: &Reads,
+    ) -> Result<Vec<LiveCluster>, CloudError> {
         let Some(since) = reads.search_since else { return Ok(Vec::new()) };
         let known_id = reads.cluster_id.as_deref();
         let created_after = DateTime::from_secs(since.as_second() - CLOCK_SKEW_SECONDS);
         // Once ours is known, only a twin that still runs matters.
         let summaries = self.summaries(Some(created_after), known_id.is_some()).await?;
-        let named =
-            summaries.iter().filter(|summary| summary.name() == Some(name)).filter_map(ClusterSummary::id);
+        let named = summaries
+            .iter()
+            .filter(|summary| summary.name().is_some_and(|name| names.contains(name)))
+            .filter_map(ClusterSummary::id);
         let described: Vec<_> =
             named.filter(|id| Some(*id) != known_id).map(|id| self.describe(id)).collect();
         Ok(try_join_all(described).await?.into_iter().flatten().collect())

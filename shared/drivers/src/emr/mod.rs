@@ -33,7 +33,7 @@ impl Driver<EmrCluster> for Emr {
     ) -> Result<Observed, CloudError> {
         let reads = memory.reads(&subject, spec);
         let look = self.look(&reads, |observed| memory.suspects_managed_scaling(observed));
-        let (observed, namesakes) = futures::try_join!(look, self.namesakes(spec.name(), &reads))?;
+        let (observed, namesakes) = futures::try_join!(look, self.namesakes(memory.names(spec), &reads))?;
         Ok(Observed { namesakes, ..observed })
     }
 
@@ -50,7 +50,7 @@ impl Driver<EmrCluster> for Emr {
                 None => Ok(None),
             }
         };
-        let (cluster, namesakes) = futures::try_join!(describe, self.namesakes(spec.name(), &reads))?;
+        let (cluster, namesakes) = futures::try_join!(describe, self.namesakes(memory.names(spec), &reads))?;
         Ok(Observed { cluster, namesakes, ..Observed::default() })
     }
 

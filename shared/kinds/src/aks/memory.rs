@@ -14,6 +14,9 @@ use super::{Live, Observed, Progress, Spec};
 pub struct Memory {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
+    /// Where a create was sent, until the cluster is known to exist.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempted_id: Option<String>,
     /// See [`Live::uid`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
@@ -70,7 +73,8 @@ pub struct Ending {
 impl Memory {
     /// The id to look at: the cluster's own, which an update may be about to replace.
     pub fn cluster_id(&self, subject: &Subject<'_>, spec: &Spec) -> String {
-        self.id.as_deref().or(subject.adopted).map_or_else(|| spec.id(), str::to_owned)
+        let in_doubt = self.attempted_id.as_deref().filter(|_| subject.search_since.is_some());
+        self.id.as_deref().or(subject.adopted).or(in_doubt).map_or_else(|| spec.id(), str::to_owned)
     }
 
     /// The id proves nothing, since it can be used again. Any tool that sets tags may wipe ours, so
@@ -90,7 +94,7 @@ impl Memory {
         let live = observed.cluster.as_ref().filter(|live| self.is_ours(subject, live))?;
         self.id = Some(self.cluster_id(subject, spec));
         self.uid = live.uid().map(str::to_owned).or(self.uid.take());
-        self.created_at = None;
+        (self.attempted_id, self.created_at) = (None, None);
         Some(live)
     }
 

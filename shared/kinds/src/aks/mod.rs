@@ -86,7 +86,7 @@ impl Kind for AksCluster {
         match receipt {
             Receipt::Started { request, poll, retry_after, uid } => {
                 if request.creates_cluster() {
-                    memory.id = Some(request.cluster_id.clone());
+                    (memory.id, memory.attempted_id) = (Some(request.cluster_id.clone()), None);
                     memory.created_at = Some(now);
                     memory.uid = uid;
                 }
@@ -103,10 +103,12 @@ impl Kind for AksCluster {
         }
     }
 
-    /// Both have names that are chosen beforehand and can be taken only once.
+    /// Names are chosen beforehand and can be taken only once. Any PUT counts, since one that lands
+    /// late can add a pool, a label, a taint or an identity that is no longer declared.
     fn creation(action: &Action) -> Option<Creation> {
         let part = match action {
             Action::Azure(request) if request.creates_cluster() => "cluster",
+            Action::Azure(Request { verb: Verb::Create(_) | Verb::Update(_), .. }) => "settings",
             Action::Kubeconfig(SecretAction::Create { .. }) => "kubeconfig",
             _ => return None,
         };
@@ -119,7 +121,8 @@ impl Kind for AksCluster {
     }
 
     fn collides(spec: &Spec, memory: &Memory, other: &Spec) -> bool {
-        id::same(&memory.id.clone().unwrap_or_else(|| spec.id()), &other.id())
+        let known = memory.id.as_ref().or(memory.attempted_id.as_ref());
+        id::same(&known.cloned().unwrap_or_else(|| spec.id()), &other.id())
     }
 
     fn recognises(cloud_id: &str) -> bool {

@@ -28,8 +28,8 @@ pub fn presence(situation: Situation<'_, AksCluster>) -> Plan<Memory, Action> {
     };
     let id = memory.cluster_id(&subject, spec);
     let activity = memory.activity(live);
-    // Only between deploys is it certain that no write of ours has yet to show.
-    if occasion == Occasion::Routine && activity.is_none() {
+    // Only between deploys, and with no call in doubt, is it certain that no write of ours has yet to show.
+    if occasion == Occasion::Routine && activity.is_none() && subject.search_since.is_none() {
         memory.forget_removed(live);
     }
     memory.note_declared(spec);
@@ -89,7 +89,8 @@ fn absence(
     if subject.is_settling(memory.created_at) {
         return Plan::new(memory, Condition::working(format!("cluster {} is not visible yet", spec.name)));
     }
-    if memory.id.is_some() || subject.adopted.is_some() {
+    // A create that may yet land elsewhere needs this incarnation to watch for it, and another to move on.
+    if memory.id.is_some() || subject.adopted.is_some() || !moves(&id, spec).is_empty() {
         let why = match observed.cluster {
             _ if !is_cluster_id(&id) => format!("{id} is not the resource id of an AKS cluster"),
             Some(_) => format!("cluster {id} was deleted, and another has taken its name"),
@@ -102,6 +103,7 @@ fn absence(
     let absence = Difference::new("AksCluster", "absent", &spec.name);
     let (condition, change) = match &observed.cluster {
         None => {
+            memory.attempted_id = Some(id.clone());
             let verb = Verb::Create(settings::new_cluster(spec, &tags::wanted(subject, spec)));
             let request = Request { cluster_id: id, pool: None, verb, etag: None, goal };
             (Condition::Absent, absence.harmless(Action::Azure(request)))

@@ -20,7 +20,7 @@ pub struct Observed {
     pub alarms: BTreeMap<String, bool>,
     /// Why the alarms could not be read. Trouble in CloudWatch must not hold up anything else.
     pub alarm_failure: Option<CloudError>,
-    /// Other clusters with the declared name, launched since a reply was lost.
+    /// Other clusters with a name that ours may have, launched since a reply was lost.
     pub namesakes: Vec<LiveCluster>,
 }
 

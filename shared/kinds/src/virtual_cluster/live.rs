@@ -7,8 +7,8 @@ use trueup_contract::{Attributes, Tags, tags};
 pub struct Observed {
     /// The cluster with the stored or adopted id, in whatever state.
     pub by_id: Option<Live>,
-    /// The EKS cluster's virtual clusters that have not ended. Read only when there is no id to
-    /// go by, or a twin may exist.
+    /// The virtual clusters that have not ended: the EKS cluster's when there is no id to go by, and
+    /// all of them while a twin may exist.
     pub nearby: Vec<Live>,
 }
 

@@ -83,7 +83,9 @@ fn creation(
 ) -> Plan<Memory, Action> {
     let name = spec.name.clone().unwrap_or_else(|| subject.identity.generated_name(MAX_NAME_LENGTH));
     let absence = Difference::new("VirtualCluster", "absent", &name);
-    let Some(occupant) = observed.nearby.iter().find(|live| live.namespace == spec.namespace()) else {
+    let occupies =
+        |live: &&Live| live.eks_cluster == spec.eks_cluster() && live.namespace == spec.namespace();
+    let Some(occupant) = observed.nearby.iter().find(occupies) else {
         return Plan::new(Memory::default(), Condition::Absent)
             .with_changes([absence.harmless(Action::Create { name })]);
     };

@@ -60,6 +60,9 @@ pub fn plan(situation: Situation<'_, EmrCluster>) -> Plan<Memory, Action> {
 /// After a lost reply, finds this incarnation's cluster by its tags. One that has already ended
 /// counts too: launching again would run its steps twice.
 pub fn recognise(subject: &Subject<'_>, memory: &mut Memory, observed: &mut Observed) {
+    if subject.search_since.is_none() {
+        memory.launch_names.clear();
+    }
     if memory.cluster_id(subject).is_none() {
         let ours = observed.namesakes.iter().filter(|cluster| subject.identity.owns(&cluster.tags));
         observed.cluster = ours.min_by_key(|cluster| (cluster.is_leaving(), &cluster.id)).cloned();
@@ -97,6 +100,7 @@ fn launch(scene: &Scene<'_>, memory: &mut Memory) -> Draft {
         instances.insert(form.list_property().to_owned(), listed.collect());
     }
     memory.form = Some(form);
+    memory.launch_names.insert(spec.name().to_owned());
     let now = scene.subject.now;
     let awaits_profile = now < *memory.launching_since.get_or_insert(now) + IAM_LAG;
     let launch = Action::new("", Call::Launch { properties: request, awaits_profile });

@@ -12,6 +12,8 @@ mod settings;
 mod spec;
 mod upkeep;
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use trueup_contract::properties::{Field, Problems};
@@ -37,6 +39,9 @@ pub struct Memory {
     /// When the launch was first planned. Set until it has gone out.
     #[serde(skip_serializing_if = "is_default")]
     launching_since: Option<Timestamp>,
+    /// The names that a launch was planned under, for as long as one may turn up.
+    #[serde(skip_serializing_if = "is_default")]
+    launch_names: BTreeSet<String>,
     #[serde(skip_serializing_if = "is_default")]
     launched_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_default")]
@@ -90,6 +95,11 @@ impl Memory {
             alarms: rule::alarm_names(&spec.scaling),
             search_since: subject.search_since.filter(|_| subject.adopted.is_none()),
         }
+    }
+
+    /// What a launch whose reply was lost may be called. An update may have changed the name since.
+    pub fn names<'a>(&'a self, spec: &'a Spec) -> BTreeSet<&'a str> {
+        self.launch_names.iter().map(String::as_str).chain([spec.name()]).collect()
     }
 
     /// Whether a look that did not ask for a managed scaling policy now has cause to.
