@@ -32,6 +32,10 @@ pub(crate) struct Oracle {
     /// The others, with the request that each was made for. An id that is a name can come back as
     /// something that the stack never accepted.
     offered: BTreeMap<String, usize>,
+    /// The incarnations that have had a resource, with its id.
+    embodied: BTreeSet<(Option<String>, String)>,
+    /// Ids that a late create took again for the same incarnation, after the resource had been deleted.
+    revived: BTreeSet<String>,
 }
 
 impl Oracle {
@@ -108,6 +112,10 @@ impl World {
         self.oracle.built.insert(made.id.clone(), name.to_owned());
         let Some(id) = self.oracle.sample.and_then(|sample| sample.reference(made)) else { return };
         self.oracle.offered.remove(&id);
+        self.oracle.revived.remove(&id);
+        if !self.oracle.embodied.insert((incarnation(made).cloned(), id.clone())) && delay.is_some() {
+            self.oracle.revived.insert(id.clone());
+        }
         if let Some(request) = self.cloudformation.unanswered_about(name) {
             self.oracle.offered.insert(id.clone(), request);
         } else if let Some(held) =
@@ -143,11 +151,7 @@ impl World {
         let Some((name, stack)) = owner(root).and_then(|name| Some((name, self.stack_of(name)?))) else {
             return false;
         };
-        let was_turned_down = self
-            .oracle
-            .offered
-            .get(id)
-            .is_some_and(|request| !self.cloudformation.requests[*request].was_accepted);
+        let is_unpublished = self.was_turned_down(id) || self.oracle.revived.contains(id);
         let is_alone = roots.values().all(|other| other.id == root.id || owner(other) != Some(name));
         let is_in_the_way = |properties: &Value| {
             self.oracle.sample.is_some_and(|sample| sample.is_in_the_way(root, properties))
@@ -156,7 +160,18 @@ impl World {
             let stands_in = is_alone && self.oracle.rebuilt.get(id) == Some(&held.id);
             (held.id == *id || stands_in) && !held.is_exposed && !held.replaced_with.iter().any(is_in_the_way)
         };
-        !was_turned_down && self.held_as(name).into_iter().chain(&stack.predecessors).any(counts_on_it)
+        !is_unpublished && self.held_as(name).into_iter().chain(&stack.predecessors).any(counts_on_it)
+    }
+
+    fn was_turned_down(&self, id: &String) -> bool {
+        let request = self.oracle.offered.get(id);
+        request.is_some_and(|request| !self.cloudformation.requests[*request].was_accepted)
+    }
+
+    /// Whether there is something that no stack holds, and for which no Delete will come.
+    pub(crate) fn awaits_audit(&self) -> bool {
+        !self.cloudformation.let_go.is_empty()
+            || self.oracle.roots(&self.models.live()).keys().any(|id| self.was_turned_down(id))
     }
 
     /// The id of something that the stack let go of, and that holds the place of what it declares now.

@@ -301,8 +301,8 @@ impl Storm {
 
     /// Only a scaling target that moves, as at a schedule's edge, may break the silence.
     fn judge_silence(&mut self) -> Result<(), Violation> {
-        // What a stack let go of without a Delete is released when trueup next looks at the stack.
-        if !self.simulation.world().cloudformation.let_go.is_empty() {
+        // What a stack let go of, or never heard of, is seen to when trueup next looks at the stack.
+        if self.simulation.world().awaits_audit() {
             self.simulation.run_for(AN_AUDIT)?;
             self.simulation.settle()?;
         }
