@@ -6,6 +6,7 @@ use jiff::SignedDuration;
 use serde_json::Value;
 use trueup_contract::{READ_LAG, SETTLING, tags};
 use trueup_engine::journal::Entry;
+use trueup_engine::record::Record;
 use trueup_engine::store::decode;
 use trueup_models::LiveResource;
 
@@ -116,7 +117,7 @@ impl World {
         if !self.oracle.embodied.insert((incarnation(made).cloned(), id.clone())) && delay.is_some() {
             self.oracle.revived.insert(id.clone());
         }
-        if let Some(request) = self.cloudformation.unanswered_about(name) {
+        if let Some(request) = self.request_served_as(name) {
             self.oracle.offered.insert(id.clone(), request);
         } else if let Some(held) =
             self.held_as(name).filter(|_| delay.is_none() && !self.is_rolling_back(name))
@@ -129,6 +130,14 @@ impl World {
         if let Some((twin, _)) = twin.filter(|_| !self.oracle.was_overdue(made)) {
             self.violate(format!("duplicate: {action} made {id} for {name}, which has {twin}"));
         }
+    }
+
+    /// A limit of promise 4: work goes on for a request whose repeat was failed while the table was down.
+    fn request_served_as(&self, name: &str) -> Option<usize> {
+        self.cloudformation.unanswered_about(name).or_else(|| {
+            let (_, item) = self.table.items.iter().find(|(key, _)| key.to_string() == name)?;
+            self.cloudformation.failed_unsaved(&Record::of(item).unwrap().pending?.ticket.request_id)
+        })
     }
 
     /// Whether it is a stranger's, or else a whole that must stay or an essential part of one.

@@ -67,6 +67,12 @@ impl CloudFormation {
         self.requests.iter().rposition(|sent| sent.answer.is_none() && sent.is_about(&key))
     }
 
+    /// The number of this request, if it was failed by a verdict that `reconcile` cannot know of.
+    pub(crate) fn failed_unsaved(&self, request_id: &str) -> Option<usize> {
+        let number = self.requests.iter().position(|sent| sent.event["RequestId"] == request_id)?;
+        is_unsaved(&self.requests[number].answer.as_ref()?.1).then_some(number)
+    }
+
     /// Whether the stack's events would show `CREATE_COMPLETE` at or after that time.
     pub(crate) fn has_created(&self, key: &ResourceKey, since: Timestamp) -> bool {
         let creates =
@@ -181,11 +187,6 @@ impl World {
             && ["StackId", "RequestId", "LogicalResourceId"].into_iter().all(echoes)
             && keeps_id;
         let first = sent.receive(now, &answer);
-        // A verdict that could not be saved, or did not deserve to be, binds no other delivery.
-        let is_unsaved = |answer: &Value| {
-            let reason = answer["Reason"].as_str().unwrap_or_default();
-            reason.contains("could not take the request") || reason.contains(" under way on ")
-        };
         let is_consistent =
             *first == answer || is_unsaved(first) || is_unsaved(&answer) || first["NoEcho"] == true;
 
@@ -195,6 +196,12 @@ impl World {
             ));
         }
     }
+}
+
+/// A verdict that could not be saved, or did not deserve to be, binds no other delivery.
+fn is_unsaved(answer: &Value) -> bool {
+    let reason = answer["Reason"].as_str().unwrap_or_default();
+    reason.contains("could not take the request") || reason.contains(" under way on ")
 }
 
 /// Numbers and booleans reach a custom resource as text, at any depth.
