@@ -124,12 +124,24 @@ impl Operator {
         }
         self.set_status("UPDATE_ROLLBACK_IN_PROGRESS");
         let undone = join_all(attempts.into_iter().map(|attempt| self.undo(attempt, sibling))).await;
-        let Some(surplus) = undone.into_iter().collect::<Option<Vec<_>>>() else {
+        let has_failed = undone.contains(&None);
+        let surplus = undone.into_iter().flatten().flatten().collect();
+        if has_failed {
+            self.forgo_cleanup(surplus);
             return self.set_status("UPDATE_ROLLBACK_FAILED");
-        };
+        }
         self.set_status("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS");
-        self.clean_up(surplus.concat()).await;
+        self.clean_up(surplus).await;
         self.set_status("UPDATE_ROLLBACK_COMPLETE");
+    }
+
+    /// Under `Retain`, no later request tells trueup that the stack turned back from a successor.
+    fn forgo_cleanup(&self, surplus: Vec<(String, Held)>) {
+        for (logical_id, successor) in surplus {
+            if self.held(&logical_id).is_some_and(|held| held.is_retained() && held.id != successor.id) {
+                self.let_go(&logical_id, &successor);
+            }
+        }
     }
 
     /// Gives the ids that the cleanup must delete, or `None` if the resource would not go back.
