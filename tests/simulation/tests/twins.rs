@@ -133,6 +133,35 @@ fn a_rebuild_whose_outcome_is_unknown_is_found_after_a_deploy_has_moved_the_reso
 }
 
 #[test]
+fn an_update_reaches_a_cluster_whose_launch_was_in_doubt() {
+    let bidding = |story: &Story, bids: bool| {
+        let mut instances = story.declarations.base["Instances"].clone();
+        if bids {
+            instances["InstanceFleets"][2]["InstanceTypeConfigs"][0]["BidPrice"] = json!("0.125");
+        }
+        json!({"Instances": instances, "OnMissing": "Recreate"})
+    };
+    for bids in [true, false] {
+        let mut found = 0;
+        for seed in 0..6 {
+            let mut story = Story::about("emr-fleets", |setup| setup.conditions.seed = seed);
+            let id = story.create(bidding(&story, !bids));
+            story.edit("terminate", &id);
+            story.await_fault("RunJobFlow", Fault::LateEffect);
+            assert_eq!(story.deploy_with(bidding(&story, bids)), "UPDATE_COMPLETE");
+            story.await_check();
+
+            let (id, live) = (story.id(), story.world().models.live());
+            let shape = live.iter().find(|live| live.id == id).unwrap().shape.to_string();
+            assert_eq!(shape.contains("0.125"), bids, "{shape}");
+            assert_eq!(story.health(), Health::Ready);
+            found += usize::from(story.calls("RunJobFlow") == 2);
+        }
+        assert!(found > 0);
+    }
+}
+
+#[test]
 fn a_change_to_a_node_pool_that_lands_after_its_rollback_is_undone() {
     let mut after_check = 0;
     for seed in 0..6 {

@@ -86,7 +86,7 @@ fn launch(scene: &Scene<'_>, memory: &mut Memory) -> Draft {
     let policy = upkeep::wanted_policy(spec, &sizes);
     for entry in settings::of_cluster(&spec.native, &Value::Null, (&policy, &Value::Null), &Value::Null) {
         if entry.field != PROTECTION {
-            memory.settings.launch_with(&entry.field, entry.declared);
+            memory.settings.launch_with(&entry.field, entry.declared, &scene.subject);
         }
     }
     request["ManagedScalingPolicy"] = policy;
@@ -96,7 +96,7 @@ fn launch(scene: &Scene<'_>, memory: &mut Memory) -> Draft {
         }
         // Protection waits until the cluster is up, so that a twin or an abandoned launch can be ended.
         instances.remove("TerminationProtected");
-        let listed = scene.pools.iter().map(|pool| upkeep::order(pool, &sizes, memory));
+        let listed = scene.pools.iter().map(|pool| upkeep::order(scene, pool, &sizes, memory));
         instances.insert(form.list_property().to_owned(), listed.collect());
     }
     memory.form = Some(form);

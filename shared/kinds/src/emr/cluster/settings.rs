@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use trueup_contract::{Change, Difference, Impact, READ_LAG};
+use trueup_contract::{Change, Difference, Impact, READ_LAG, Subject};
 
 use crate::emr::leaves::Leaves;
 use crate::emr::scaling::slot::MINIMUM_FIELD;
@@ -14,6 +14,9 @@ use crate::emr::{Action, Call, FleetEdit, Note, Setting, is_default, items};
 pub const MANAGED_SCALING: &str = "ManagedScalingPolicy";
 pub const AUTO_TERMINATION: &str = "AutoTerminationPolicy";
 pub const PROTECTION: &str = "Instances.TerminationProtected";
+
+/// Stands for the digest when EMR was given one of several values. It matches none, so any counts as an edit.
+const UNCERTAIN: &str = "?";
 
 /// The settings that we have had a say in, by field. Only those are undone when no longer declared.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -174,12 +177,23 @@ impl Settings {
     }
 
     /// Notes a value that goes out with the call that creates its cluster or pool.
-    pub fn launch_with(&mut self, field: &str, declared: &Value) {
-        if !declared.is_null() {
-            self.0.insert(
-                field.to_owned(),
-                Held { digest: leaves(field, declared).digest(), ..Held::default() },
-            );
+    /// An earlier such call whose outcome is unknown may yet win, and with another value.
+    pub fn launch_with(&mut self, field: &str, declared: &Value, subject: &Subject<'_>) {
+        let earlier = self.0.get(field).map(|held| held.digest.clone());
+        self.hold(field, declared);
+        if subject.search_since.is_some()
+            && let Some(held) = self.0.get_mut(field)
+            && earlier.as_ref() != Some(&held.digest)
+        {
+            held.digest = UNCERTAIN.to_owned();
+        }
+    }
+
+    /// Notes a value that EMR has from us.
+    pub fn hold(&mut self, field: &str, value: &Value) {
+        if !value.is_null() {
+            self.0
+                .insert(field.to_owned(), Held { digest: leaves(field, value).digest(), ..Held::default() });
         }
     }
 
@@ -253,7 +267,7 @@ mod tests {
     /// What a check makes of a fleet that was launched as declared.
     fn check(declared: Value, live: Value) -> Option<(String, Impact)> {
         let mut settings = Settings::default();
-        settings.launch_with(FIELD, &declared);
+        settings.hold(FIELD, &declared);
         let entry = Entry::new(FIELD, &declared, &live, Means::Fleet(FIELD, FleetEdit::default()));
         let change = settings.plan(entry, "j-1", Timestamp::UNIX_EPOCH)?;
         Some((change.difference.field.rsplit('.').next()?.to_owned(), change.impact))

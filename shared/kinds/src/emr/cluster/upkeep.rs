@@ -185,7 +185,7 @@ fn emptying<'a>(live: &'a LivePool, memory: &mut Memory) -> Option<Slot<'a>> {
     let has_nodes = live.requested.total() > 0 || memory.steering.current(live).total() > 0;
     retired.is_emptied = !has_nodes && !live.has_scaling_policy();
     if retired.is_twin {
-        memory.settings.launch_with(&format!("{}.{POLICY}", retired.field), &live.settings[POLICY]);
+        memory.settings.hold(&format!("{}.{POLICY}", retired.field), &live.settings[POLICY]);
     }
     let slot = Slot::of_live(live, Owner::Emptying { is_twin: retired.is_twin });
     Some(Slot { field: retired.field.clone(), base: Units::default(), ..slot })
@@ -201,10 +201,11 @@ pub fn wanted_policy(spec: &Spec, sizes: &Sizes) -> Value {
 }
 
 /// A pool's entry in the call that creates it. What goes out with it is noted first.
-pub fn order(pool: &Pool<'_>, sizes: &Sizes, memory: &mut Memory) -> Value {
+pub fn order(scene: &Scene<'_>, pool: &Pool<'_>, sizes: &Sizes, memory: &mut Memory) -> Value {
     memory.roster.expect(&pool.field);
     for property in [POLICY].into_iter().chain(FLEET_SETTINGS).filter(|_| pool.role != Role::Master) {
-        memory.settings.launch_with(&format!("{}.{property}", pool.field), &pool.settings[property]);
+        let field = format!("{}.{property}", pool.field);
+        memory.settings.launch_with(&field, &pool.settings[property], &scene.subject);
     }
     let size = sizes.get(&pool.field);
     let mut request = pool.request(size.map_or(pool.size(), |size| size.units));
@@ -283,7 +284,7 @@ fn additions(
         if managed_scaling_is_leaving(scene, memory) {
             return absence.later(Impact::Harmless);
         }
-        let call = Call::AddPools(pool.form, vec![(pool.field.clone(), order(pool, sizes, memory))]);
+        let call = Call::AddPools(pool.form, vec![(pool.field.clone(), order(scene, pool, sizes, memory))]);
         absence.harmless(Action::new(&cluster.id, call))
     };
     absent.map(|(pool, _)| pool).filter(|pool| pool.role == Role::Task).map(add).collect()
