@@ -97,7 +97,7 @@ impl Azure {
         }
     }
 
-    /// Pools that are created with their cluster share its state until that ends.
+    /// Pools that are created with their cluster, or whose operation it overtakes, share its state until that ends.
     pub(super) fn set_state(
         &mut self,
         cluster: &mut Cluster,
@@ -112,8 +112,9 @@ impl Azure {
             properties["status"] = error.map_or(json!({}), |error| json!({"provisioningError": error}));
         };
         for (name, properties) in &mut cluster.pools {
-            let is_new = matches!(properties["provisioningState"].as_str(), None | Some("Creating"));
-            if pool.map_or(is_new, |pool| pool == name) {
+            let is_final =
+                matches!(properties["provisioningState"].as_str(), Some("Succeeded" | "Failed" | "Canceled"));
+            if pool.map_or(!is_final, |pool| pool == name) {
                 mark(properties);
                 properties["eTag"] = json!(format!("{etag}-{name}"));
             }

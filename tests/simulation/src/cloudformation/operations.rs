@@ -245,7 +245,9 @@ impl Operator {
         *world.cloudformation.let_go.entry(name.clone()).or_default() += 1;
         world.note(|| format!("CloudFormation: let go of {}", dropped.id));
         if dropped.is_retained() {
-            world.oracle.retained.insert(dropped.id.clone());
+            let is_replaced = world.cloudformation.held(&self.stack, logical_id).is_some();
+            let kept = if is_replaced { dropped.id.clone() } else { world.serving_for(&dropped.id) };
+            world.oracle.retained.insert(kept);
         } else {
             *world.cloudformation.given_up.entry(name).or_default() += 1;
         }

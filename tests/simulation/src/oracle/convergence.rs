@@ -37,14 +37,22 @@ impl World {
             let has = pool.provisioned.spot;
             let since =
                 waiting.remove(&pool.id).filter(|(_, had)| *had == has).map_or(now, |(since, _)| since);
-            self.oracle.has_lacked_spot |= since + PATIENCE <= now;
+            if since + PATIENCE <= now {
+                (self.oracle.has_lacked_spot, self.oracle.spot_kept_away_at) = (true, Some(now));
+            }
             waiting.extend((has < pool.target.spot).then(|| (pool.id.clone(), (since, has))));
         }
     }
 
+    /// Whether On-Demand may still stand in for Spot that resizes kept away.
+    pub(crate) fn awaits_slow_spot(&self) -> bool {
+        self.oracle.spot_kept_away_at.is_some_and(|at| self.now() <= at + SPOT_RETRY + RESIZE_DELAY)
+    }
+
     pub fn note_edit(&mut self, key: &ResourceKey, edit: &Edit) {
-        let is_at_work =
-            self.cloudformation.is_busy(key.stack_name()) || self.status(key).health != Health::Ready;
+        let is_at_work = !self.late_calls.is_empty()
+            || self.cloudformation.is_busy(key.stack_name())
+            || self.status(key).health != Health::Ready;
         self.oracle.has_lacked_spot |= edit.outcome == Outcome::Shortage;
         let Some(symptom) = self.oracle.sample.and_then(|sample| sample.symptom(edit.name)) else { return };
         let key = match edit.outcome {

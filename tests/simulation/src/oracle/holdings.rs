@@ -127,7 +127,7 @@ impl Holding {
                 let scaling = (self.right(properties) == Right::Scaling).then(|| &properties["Scaling"]);
                 let (group, fleet) =
                     (named(&instances["InstanceGroups"], name), named(&instances["InstanceFleets"], name));
-                json!([group["InstanceCount"], fleet[target], scaling])
+                json!([group["InstanceCount"], group["InstanceType"], fleet[target], scaling])
             }
             Self::SecretValue(path, key) => properties["Secrets"][path][key].clone(),
             Self::NodePool(name) => json!(named(&properties["NodePools"], name).is_null()),

@@ -145,8 +145,12 @@ impl World {
                 match self.may_take(&key, &id, &held, holding) {
                     Verdict::CalledFor => {}
                     Verdict::Excused(excuse) => self.excuse(excuse),
-                    // A call that lands late cannot be called back.
-                    Verdict::Wrong if is_late => self.excuse(Excuse::LateWrite),
+                    // A call that lands late cannot be called back, and what it has made must go.
+                    Verdict::Wrong
+                        if is_late || was.as_str().is_some_and(|id| self.oracle.late.contains_key(id)) =>
+                    {
+                        self.excuse(Excuse::LateWrite)
+                    }
                     Verdict::Wrong => self.violate(format!(
                         "wrongly destroyed: nothing called for {action} to take {holding:?} of {id}"
                     )),

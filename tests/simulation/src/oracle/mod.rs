@@ -42,9 +42,11 @@ pub(crate) struct Oracle {
     scale_requests: BTreeMap<String, ScaleRequest>,
     troubles: Vec<Trouble>,
     has_lacked_spot: bool,
+    /// When resizes were last seen to have kept Spot away for `After`.
+    spot_kept_away_at: Option<Timestamp>,
     /// By pool: since when it has been below its Spot target, and how many it has had all that time.
     waiting_for_spot: BTreeMap<String, (Timestamp, u32)>,
-    /// When the storm ended.
+    /// When the storm ended, and what was paused had been resumed.
     pub calmed_at: Option<Timestamp>,
     pub ignores_writes: bool,
     pub work: work::Work,
@@ -175,6 +177,10 @@ impl World {
         {
             self.oracle.rebuilt.insert(id.clone(), held.id.clone());
         }
+        if self.held_as(name).is_some_and(|held| held.declared.retains_replaced) {
+            // `UpdateReplacePolicy` keeps the parts of one that went missing.
+            self.cloudformation.let_go.entry(name.to_owned()).or_default();
+        }
         let mut twins = self.oracle.roots(before);
         twins.retain(|_, root| incarnation(root) == incarnation(made));
         let needless = twins.iter().find(|(_, root)| !self.oracle.was_overdue(root));
@@ -218,12 +224,22 @@ impl World {
             return false;
         };
         let is_unpublished = self.was_turned_down(id) || self.oracle.revived.contains(id);
-        let is_alone = roots.values().all(|other| other.id == root.id || owner(other) != Some(name));
+        let is_alone = |held: &Held| {
+            let is_rival = |(other, it): (&String, &&LiveResource)| {
+                owner(it) == Some(name)
+                    || *other == held.id
+                    || self.oracle.rebuilt.get(other) == Some(&held.id)
+            };
+            !roots.iter().filter(|(other, _)| *other != id).any(is_rival)
+        };
         let is_in_the_way = |properties: &Value| {
             self.oracle.sample.is_some_and(|sample| sample.is_in_the_way(root, properties))
         };
+        let is_being_rotated_in = self.oracle.renewals.get(name).is_some_and(|it| it.is_rotation_asked)
+            && !self.oracle.work.was_addressed(id);
         let counts_on_it = |held: &Held| {
-            let stands_in = is_alone && self.oracle.rebuilt.get(id) == Some(&held.id);
+            let stands_in =
+                !is_being_rotated_in && is_alone(held) && self.oracle.rebuilt.get(id) == Some(&held.id);
             (held.id == *id || stands_in) && !held.is_exposed && !held.replaced_with.iter().any(is_in_the_way)
         };
         !is_unpublished && self.held_as(name).into_iter().chain(&stack.predecessors).any(counts_on_it)

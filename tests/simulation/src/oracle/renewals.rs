@@ -17,6 +17,12 @@ pub(crate) struct Renewals {
 }
 
 impl World {
+    /// The cluster that has taken over from the one with this id, or else that one.
+    pub(crate) fn serving_for(&mut self, id: &String) -> String {
+        let mut addressed = self.addressed_clusters().into_iter();
+        addressed.find(|other| self.oracle.rebuilt.get(other) == Some(id)).unwrap_or_else(|| id.clone())
+    }
+
     /// Whether a cluster that a stack holds was to be ended all the same. `live` is what remains.
     pub(super) fn is_renewed(&mut self, gone: &LiveResource, live: &[LiveResource]) -> bool {
         let Some((name, held)) = owner(gone).and_then(|name| Some((name, self.held_as(name)?))) else {
@@ -36,8 +42,9 @@ impl World {
         let is_old = duration(&properties["Rollout"]["MaxAge"]).is_some_and(|age| made_at + age <= now);
         let Some(parameter) = properties["Address"]["Parameter"].as_str() else { return has_closed };
         let named = self.models.get::<Secrets>().parameter(parameter).map(|id| id.to_owned());
-        let has_successor =
-            live.iter().any(|other| owner(other) == Some(name) && Some(&other.id) == named.as_ref());
+        let is_its =
+            |other: &&LiveResource| self.oracle.built.get(&other.id).is_some_and(|maker| maker == name);
+        let has_successor = live.iter().filter(is_its).any(|other| Some(&other.id) == named.as_ref());
         has_closed || ((is_old || asked.is_rotation_asked) && has_successor)
     }
 }

@@ -29,6 +29,10 @@ pub(crate) struct Work {
 }
 
 impl Work {
+    pub fn was_addressed(&self, cluster_id: &str) -> bool {
+        self.addressed.contains(cluster_id)
+    }
+
     pub fn note_job(&mut self, cluster_id: &str, now: Timestamp) {
         self.last_job.insert(cluster_id.to_owned(), now);
     }

@@ -219,6 +219,10 @@ impl Sample for Network {
         let incarnation = parts.get("Vpc").and_then(|vpc| vpc.tags.get(tags::INCARNATION));
         let tagged =
             models.live().into_iter().filter(|one| one.tags.get(tags::INCARNATION) == incarnation).count();
+        // An adoption leaves alone the tables that it does not declare.
+        let counts =
+            |table: &&Value| properties["Adopt"].is_null() || parts.keys().any(|part| name(part) == **table);
+        let served = shape("S3Endpoint").as_array().map(|tables| tables.iter().filter(counts).count());
         let mut claims = vec![
             ("the number of parts", json!(tagged), json!(4 + nats + 2 * zones + nat_parts)),
             (
@@ -227,7 +231,7 @@ impl Sample for Network {
                 json!(properties["Cidr"].as_str().unwrap_or("10.0.0.0/16")),
             ),
             ("DNS", shape("Vpc")["dns"].clone(), json!([true, properties["EnableDnsHostnames"] != false])),
-            ("the endpoint's tables", json!(shape("S3Endpoint").as_array().map(Vec::len)), json!(1 + nats)),
+            ("the endpoint's tables", json!(served), json!(1 + nats)),
         ];
         for zone in 0..zones {
             let (public, private, nat) =

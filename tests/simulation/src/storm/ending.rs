@@ -20,13 +20,13 @@ impl Storm {
         self.simulation.world().stop_jobs();
         let sample = self.simulation.sample;
         self.simulation.meddle("calm", |models, now| sample.calm(models, now));
-        self.simulation.world().oracle.calmed_at = Some(self.simulation.now());
         while !self.simulation.world().cloudformation.is_idle() {
             self.simulation.run_for(SignedDuration::from_secs(20))?;
         }
         for slot in self.slots.iter().filter(|slot| slot.is_paused) {
             self.simulation.command(&slot.key, Command::Resume)?;
         }
+        self.simulation.world().oracle.calmed_at = Some(self.simulation.now());
         Ok(())
     }
 

@@ -10,11 +10,11 @@ use trueup_models::emr::Emr;
 
 use super::formula::{Sent, Wanted};
 use super::{Slot, Storm};
-use crate::Violation;
 use crate::cloudformation::{Sibling, key};
 use crate::faults::Faults;
 use crate::samples::emr::{pool, resize};
 use crate::scenarios::{A_CHECK, LOGICAL_ID, alone, declared};
+use crate::{Excuse, Violation};
 
 const MINUTE: SignedDuration = SignedDuration::from_mins(1);
 const MAX: u32 = 40;
@@ -226,6 +226,11 @@ impl Play<'_> {
                 _ => {}
             }
             let found = (workers.target.spot, workers.target.on_demand + backup);
+            if now >= self.unsettled_until && found.1 > 0 && self.storm.simulation.world().awaits_slow_spot()
+            {
+                self.storm.simulation.world().excuse(Excuse::SpotReturn);
+                self.allow(RECOVERY);
+            }
             if now >= self.unsettled_until {
                 if found != (expected, 0) {
                     return Err(format!(
