@@ -7,14 +7,13 @@ use serde::Serialize;
 use trueup_contract::{CloudError, Reading};
 use trueup_drivers::Metrics;
 use trueup_engine::operator::Resource;
-use trueup_kinds::emr::{MetricQuery, Sample};
+use trueup_kinds::emr::{MetricQuery, SAMPLE_INTERVAL, Sample};
 
 use crate::installation::Installation;
 use crate::output::{self, age};
 
 /// The second is read only for clusters that were idle all through the first.
 const LOOKS_BACK: [SignedDuration; 2] = [SignedDuration::from_hours(6), SignedDuration::from_hours(14 * 24)];
-const SAMPLE_INTERVAL: SignedDuration = SignedDuration::from_mins(5);
 /// Samples come late. A longer gap may hide work.
 const LONGEST_GAP: SignedDuration = SignedDuration::from_mins(20);
 

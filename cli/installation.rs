@@ -9,15 +9,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use trueup_aws::Wiring;
-use trueup_contract::Bounds;
 use trueup_contract::text::nearest;
+use trueup_contract::{Bounds, cluster_topic};
 use trueup_core::history::HistoryEntry;
 use trueup_core::input::Command;
 use trueup_core::rules::preview::Inspection;
 use trueup_core::{ResourceKey, installation_name};
 use trueup_engine::handlers::{Compare, Inspect};
 use trueup_engine::operator::{Operator, Resource};
-use trueup_kinds::emr::cluster_topic;
 
 use crate::account::{Account, explain};
 use crate::{Global, cluster_name};

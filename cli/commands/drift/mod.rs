@@ -12,7 +12,7 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 use trueup_contract::{Condition, Difference, DriftPolicy};
 use trueup_core::ResourceKey;
-use trueup_core::history::{EventKind, HistoryEntry};
+use trueup_core::history::{EventKind, HistoryEntry, SCALING};
 use trueup_core::input::Command;
 use trueup_core::model::{Drift, Health, Incarnation};
 use trueup_core::rules::preview::Inspection;
@@ -182,7 +182,7 @@ async fn repair(
     let since =
         history.iter().chain(&record.outbox).filter(|it| it.at >= began.at && it.number > began.number);
     let is_repair = |it: &&HistoryEntry| {
-        it.what == EventKind::DriftCorrected || (it.what == EventKind::Changed && it.message == "scaling")
+        it.what == EventKind::DriftCorrected || (it.what == EventKind::Changed && it.message == SCALING)
     };
     for difference in since.filter(is_repair).flat_map(|entry| &entry.differences) {
         let mut listed = checked.drift.iter().map(|left| &left.difference).chain(&checked.repaired);

@@ -7,7 +7,7 @@ use clap::Args;
 use jiff::Timestamp;
 use serde::Serialize;
 use trueup_contract::Difference;
-use trueup_core::history::{EventKind, HistoryEntry};
+use trueup_core::history::{EventKind, HistoryEntry, REPLACING};
 
 use crate::installation::Installation;
 use crate::output::{self, Table, Tone, chart};
@@ -101,7 +101,7 @@ fn substance(entry: &HistoryEntry) -> String {
     match entry.what {
         EventKind::ResourceDeleted if let Some(id) = &entry.cloud_id => format!("{id} {}", entry.message),
         EventKind::Changed
-            if let Some(id) = entry.cloud_id.as_ref().filter(|_| entry.message == "replacing") =>
+            if let Some(id) = entry.cloud_id.as_ref().filter(|_| entry.message == REPLACING) =>
         {
             format!("replacing {id}: {}", differences.join("; "))
         }

@@ -31,6 +31,8 @@ pub struct Profile {
     pub volatile_outputs: &'static [&'static str],
     /// Whether it goes on serving until its successor is ready, which then takes over from it.
     pub hands_over: bool,
+    /// Whether a deploy that trouble has stopped, and that no stack will undo, goes on once that has passed.
+    pub resumes_edits: bool,
 }
 
 impl Profile {
@@ -54,6 +56,7 @@ impl Profile {
             confidential: false,
             volatile_outputs: &[],
             hands_over: false,
+            resumes_edits: false,
         }
     }
 
@@ -164,6 +167,11 @@ pub(crate) fn fields<K: Kind>() -> Vec<Field> {
 }
 
 impl Declaration {
+    /// Whether the two differ only in their policies.
+    pub fn wants_same(&self, other: &Self) -> bool {
+        (&self.spec, &self.tags, &self.encrypted) == (&other.spec, &other.tags, &other.encrypted)
+    }
+
     /// Reads a resource's properties, reporting every problem that it can see.
     pub fn read<K: Kind>(properties: &Value, stack_tags: &Tags, bounds: &Bounds) -> Result<Self, Problems> {
         let mut properties = properties.clone();

@@ -50,6 +50,8 @@ pub struct PlanInput<'a> {
     pub spec: &'a Value,
     pub previous: Option<&'a Value>,
     pub edit: Edit<'a>,
+    /// Whether an update finds it being recreated, with nothing seen of that yet.
+    pub is_lost: bool,
     /// Null for an incarnation that has no memory yet.
     pub memory: &'a Value,
     /// The memory for [`Kind::take_over`].
@@ -243,13 +245,17 @@ fn plan_edit<K: Kind>(
     };
     let (spec, previous) = (situation.spec, situation.previous);
     let mut plan = K::plan(situation);
-    if let (Condition::Missing(_), Some(previous)) = (&plan.condition, previous) {
+    let is_missing =
+        matches!(plan.condition, Condition::Missing(_)) || (input.is_lost && plan.cloud_id.is_none());
+    if let Some(previous) = previous.filter(|_| is_missing) {
         plan.changes.extend(K::replacing_edits(previous, spec).into_iter().map(Difference::replacing));
     }
     for change in &mut plan.changes {
         change.is_edit |= former.iter().any(|differences| !differences.contains(&change.difference));
     }
-    plan.former_fields = former.into_iter().flatten().map(|difference| difference.field).collect();
+    let is_in_all = |field: &&String| former.iter().all(|listed| listed.iter().any(|it| it.field == **field));
+    let fields = former.first().into_iter().flatten().map(|difference| &difference.field);
+    plan.former_fields = fields.filter(is_in_all).cloned().collect();
     Ok(plan)
 }
 

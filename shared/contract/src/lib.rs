@@ -37,7 +37,9 @@ pub use plan::{
 };
 pub use reading::{Market, Nodes, Reading};
 pub use rollout::{Drain, Role, Rollout, Rotatable, Service};
-pub use signal::{Amount, GaugeReading, Route, ScaleRequest, Signal, SignalBody};
+pub use signal::{
+    Amount, GaugeReading, Route, SCALE_TOPICS, ScaleRequest, Signal, SignalBody, cluster_topic,
+};
 pub use tags::Tags;
 
 use jiff::SignedDuration;

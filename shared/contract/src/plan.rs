@@ -46,7 +46,7 @@ pub struct Plan<Memory, Action> {
     pub notes: Vec<String>,
     /// Whether it waits for something that may take longer than a stack can. A rollback then answers, and goes on.
     pub may_wait_long: bool,
-    /// The fields that differ from a former declaration. Planners leave this to [`crate::Edit`].
+    /// The fields that differ from every former declaration, so no edit is behind them. Planners leave this to [`crate::Edit`].
     pub former_fields: Vec<String>,
     pub rollout: Rollout,
 }
@@ -89,6 +89,10 @@ impl<Memory, Action> Plan<Memory, Action> {
         let refusals: Vec<_> =
             self.changes.iter().filter(|change| counts(change)).filter_map(refusal).collect();
         (!refusals.is_empty()).then(|| refusals.join(" | "))
+    }
+
+    pub fn would_act(&self) -> bool {
+        self.changes.iter().any(|change| change.action().is_some())
     }
 
     pub fn with_changes(mut self, changes: impl IntoIterator<Item = Change<Action>>) -> Self {

@@ -15,6 +15,14 @@ pub struct Route {
     pub body: SignalBody,
 }
 
+/// How the topics of scale requests begin.
+pub const SCALE_TOPICS: &str = "scale/";
+
+/// Where requests for a cluster go when nothing has their target, to be told which targets exist.
+pub fn cluster_topic(cluster: &str) -> String {
+    format!("{SCALE_TOPICS}{cluster}")
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Signal {
     /// The event's id.

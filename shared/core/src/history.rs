@@ -11,6 +11,9 @@ use crate::ResourceKey;
 
 pub const HISTORY_KEPT_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
 pub const EVENT_SOURCE: &str = "trueup";
+/// The messages of the two `Changed` entries that the command looks for.
+pub const SCALING: &str = "scaling";
+pub const REPLACING: &str = "replacing";
 
 const MAX_MESSAGE_BYTES: usize = 1000;
 const MAX_DIFFERENCES: usize = 20;

@@ -1,10 +1,13 @@
 //! Stories about AKS clusters.
 
+use jiff::SignedDuration;
 use serde_json::{Value, json};
 use trueup_core::model::Health;
+use trueup_models::Pace;
 use trueup_models::azure::Azure;
 use trueup_models::secrets::Secrets;
 use trueup_simulation::cloudformation::Sibling;
+use trueup_simulation::faults::Fault;
 use trueup_simulation::scenarios::{STACK, alone};
 
 use crate::fixture::Story;
@@ -57,4 +60,35 @@ fn a_kubeconfig_that_a_person_wrote_is_reported_and_kept_even_if_it_races_a_refr
     story.await_check();
     assert_eq!(story.world().models.get::<Secrets>().value(name), Some("by hand"));
     assert_eq!(story.status().drift[0].difference.to_string(), "Kubeconfig: edited -> Azure's");
+}
+
+#[test]
+fn a_pool_that_is_grown_after_its_adoption_was_answered_is_not_shrunk() {
+    let mut story = Story::about("aks", |setup| setup.conditions.pace = Pace::Realistic);
+    let id = story.create(json!({"OnDelete": "Retain"}));
+    story.delete_stack(STACK);
+    story.await_check();
+    story.deploy_with(json!({"Adopt": id, "WaitFor": "Accepted"}));
+    story.edit("grow a pool", &id);
+    story.settle().unwrap();
+    story.await_check();
+    let count = story.world().models.get::<Azure>().pool(&id, "system").unwrap()["count"].clone();
+    assert_eq!((count, story.health()), (json!(7), Health::Drifted));
+}
+
+#[test]
+fn a_pool_whose_creation_lands_after_its_rollback_is_removed() {
+    let mut story = Story::about("aks", |_| {});
+    let id = story.create(json!({}));
+    let mut pools = story.declarations.base["NodePools"].clone();
+    pools[1]["Name"] = json!("more");
+    story.world().faults.late_by = Some(SignedDuration::from_mins(5));
+    let template = alone(story.declaring(&json!({"NodePools": pools})));
+    story.deploy(STACK, template, Sibling::FailsLast);
+    story.await_fault("AgentPools_CreateOrUpdate", Fault::LateEffect);
+    story.settle().unwrap();
+    story.await_check();
+    assert_eq!(story.calls("AgentPools_Delete"), 3, "one for the deploy, one for the rollback, and this");
+    let pool = story.world().models.get::<Azure>().pool(&id, "more");
+    assert_eq!((pool, story.health()), (None, Health::Ready));
 }

@@ -4,10 +4,12 @@ mod bundles;
 mod by_hand;
 mod configurations;
 mod draining;
+mod fallback;
 mod holds;
 mod hours;
 mod jobs;
 mod launches;
+mod moving;
 mod reconfiguring;
 mod rollouts;
 mod rotations;
@@ -194,27 +196,6 @@ fn resizes_do_not_pile_up_on_a_fleet_that_is_still_resizing() {
     assert_eq!((workers(&story, &id), story.calls("ModifyInstanceFleet")), ((0, 10), 1));
     story.wait(minutes(2));
     assert_eq!((workers(&story, &id), story.calls("ModifyInstanceFleet")), ((0, 19), 2));
-}
-
-#[test]
-fn a_fleet_whose_spot_is_taken_runs_on_demand_within_minutes_and_returns() {
-    let (mut story, id) = scaled("emr-fleets", json!({"SpotFallback": {"MaxOnDemand": 8}}), json!({}));
-    let running = |story: &Story| {
-        let provisioned = pool(&mut story.world().models, &id, "workers").unwrap().provisioned;
-        (provisioned.on_demand, provisioned.spot)
-    };
-    story.edit("take Spot away", &id);
-    story.wait(minutes(20));
-    assert_eq!(running(&story), (4, 0));
-
-    story.meddle("Spot is back", |models, _| models.get::<Emr>().set_spot_shortage(false));
-    story.wait(minutes(65));
-    assert_eq!((workers(&story, &id), running(&story)), ((0, 4), (0, 4)));
-    let standing_in = "the declared count; 4 On-Demand stand in for Spot";
-    assert_eq!(
-        reasons(&story, "TargetSet"),
-        [standing_in, &format!("{standing_in}, which is being tried again"), "the declared count"]
-    );
 }
 
 #[test]

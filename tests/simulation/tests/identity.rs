@@ -315,25 +315,17 @@ fn a_swapped_update_keeps_the_successor_of_a_resource_that_was_already_gone() {
 }
 
 #[test]
-fn a_replacement_goes_by_where_the_resource_is_and_not_by_where_it_is_declared() {
-    for (wanted, is_in_the_way) in [("emr-0", false), ("other-0", true)] {
+fn a_rollback_does_not_keep_a_successor_in_another_place_than_the_stack_declares() {
+    for (on_missing, health, count) in [("Report", Health::Missing, 0), ("Recreate", Health::Ready, 1)] {
         let mut story = Story::virtual_cluster();
-        let first = story.create(json!({"OnMissing": "Report"}));
+        let first = story.create(json!({"OnMissing": on_missing}));
         story.edit("delete", &first);
-        story.await_check();
-        // The rollback keeps the successor, which is in `other-0` while the stack declares `emr-0`.
+        story.wait(SignedDuration::from_secs(10));
         let update = alone(replacement(&story, 0));
         story.deploy(STACK, update, Sibling::FailsLastAndSwaps);
         assert_eq!(story.await_stack(STACK), "UPDATE_ROLLBACK_COMPLETE");
-        let misplaced = story.id();
-
-        let mut renamed = replacement(&story, 1);
-        renamed.properties["ContainerProvider"]["Info"]["EksInfo"]["Namespace"] = json!(wanted);
-        let creations = story.calls("CreateVirtualCluster");
-        story.deploy(STACK, alone(renamed), Sibling::FailsLast);
-        assert_eq!(story.await_stack(STACK), "UPDATE_ROLLBACK_COMPLETE");
-        assert!(story.calls("CreateVirtualCluster") > creations, "nothing was replaced");
-        assert_eq!(story.exists(&misplaced), !is_in_the_way);
+        story.await_check();
+        assert_eq!((story.health(), story.ours().len()), (health, count));
     }
 }
 

@@ -6,6 +6,7 @@ mod instances;
 mod leftovers;
 mod others;
 mod switches;
+mod unfinished;
 
 use std::collections::BTreeMap;
 

@@ -131,3 +131,18 @@ fn a_successor_that_was_abandoned_and_cannot_be_removed_needs_attention() {
     assert_eq!((story.needs_attention(), story.ours()), (false, vec![first]));
     assert!(story.record(&main_key()).describe_leftover().is_none());
 }
+
+#[test]
+fn what_was_rebuilt_for_an_adopted_resource_is_not_deleted_first_unless_on_delete_says_so() {
+    let mut story = Story::virtual_cluster();
+    let adopted = story.create(json!({"OnDelete": "Retain"}));
+    story.delete_stack(STACK);
+    story.await_check();
+    story.deploy_with(json!({"Adopt": adopted}));
+    story.edit("delete", &adopted);
+    story.await_check();
+    let rebuilt = story.ours();
+    assert_eq!(story.deploy_with(json!({"Adopt": adopted, "Name": "new"})), "UPDATE_ROLLBACK_COMPLETE");
+    assert!(story.reason().contains("deploy `OnDelete: Delete`"), "{}", story.reason());
+    assert_eq!((rebuilt.len(), story.ours()), (1, rebuilt));
+}

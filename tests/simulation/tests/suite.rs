@@ -70,7 +70,35 @@ fn the_simulated_table_keeps_the_contract_that_it_shares_with_dynamodb() {
     futures::executor::block_on(store_contract::check(&simulated_table()));
 }
 
+/// Histories too long to write out as stories, each with what it holds trueup to.
+const TELLING_STORMS: &[(&str, u64, &str)] = &[
+    ("aks", 70_009, "an adoption that is rolled back leaves the kubeconfig that it found"),
+    ("aks", 2_000_566, "the next deploy finishes an upgrade that failed after its answer"),
+    ("aks", 2_001_427, "a rollback that an operation's failure has stopped goes on"),
+    ("aks", 3_001_270, "a rollback does not trust reads from before the write that failed"),
+    ("aks", 3_001_877, "an update that adopts again removes the pool that it leaves out"),
+    ("emr-fleets", 2_002_376, "a reconfiguration stays owed through later updates"),
+    ("emr-fleets", 4_000_193, "growth that is queued behind somebody's shrink is not a shortage"),
+    ("emr-fleets", 4_001_085, "a new try for Spot is timed from when EMR is asked"),
+    ("emr-groups", 2_002_385, "a reconfiguration that is owed is not taken for drift"),
+    ("emr-rollout", 3_000_985, "a check without the lease takes no claim"),
+    ("emr-rollout", 4_000_829, "a cluster that never came up comes to rest after a rollback"),
+    ("fck-nat", 2_000_765, "a deploy does not wait for ever on drift that is only reported"),
+    ("fck-nat", 2_000_819, "a switch stays owed through failed updates"),
+    ("network", 2_000_123, "the interface of a deleted NAT gateway holds up no rollback"),
+    ("secret-store", 2_000_964, "a store that is purged just after a write counts as missing"),
+    ("secret-store", 3_001_176, "a rollback undoes what an abandoned successor wrote"),
+    ("virtual-cluster", 663, "a rollback returns to a predecessor that was missing"),
+    ("virtual-cluster", 2_000_450, "a rollback builds again what fails to start"),
+    ("virtual-cluster", 3_000_334, "a rename during a recreation is a replacement"),
+    ("virtual-cluster", 3_001_630, "so is one while the recreation's outcome is unknown"),
+];
+
 #[test]
-fn an_adoption_that_is_rolled_back_leaves_the_kubeconfig_that_it_found() {
-    storm::check(samples::named("aks").unwrap(), 70_009).unwrap_or_else(|trace| panic!("{trace}"));
+fn the_telling_storms_break_no_promise() {
+    let run =
+        |(name, seed, _): (&str, u64, &str)| storm::check(samples::named(name).unwrap(), seed).map(drop);
+    if let Some(((.., promise), trace)) = first_failure(TELLING_STORMS.iter().copied(), run) {
+        panic!("{trace}\n({promise})");
+    }
 }

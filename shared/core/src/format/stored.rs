@@ -101,6 +101,8 @@ pub(super) struct Incarnation {
     vacated: bool,
     #[serde(default, skip_serializing_if = "Not::not")]
     lost: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    was_forced: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     adopt: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -111,6 +113,10 @@ pub(super) struct Incarnation {
     superseded: Vec<Declaration>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     drifted_before: Vec<String>,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    is_unfinished: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    adoption_disrupts: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     leftover: Option<String>,
     #[serde(default, skip_serializing_if = "Not::not")]
@@ -339,6 +345,7 @@ impl From<&model::Incarnation> for Incarnation {
             stray: stack_ids.rolled_back,
             vacated: replaced.deleted_first,
             lost: replaced.found_missing,
+            was_forced: replaced.was_forced,
             adopt: incarnation.origin.adopt().cloned(),
             mandate: incarnation.task().map(|task| match task {
                 Task::FinishDeploy => Mandate::FinishDeploy,
@@ -352,6 +359,8 @@ impl From<&model::Incarnation> for Incarnation {
             }),
             superseded: edits.superseded,
             drifted_before: edits.drifted_before,
+            is_unfinished: edits.is_unfinished,
+            adoption_disrupts: edits.adoption_disrupts,
             leftover: leftover.why,
             was_leftover: leftover.was_announced,
             repairs: incarnation.repairs.clone(),
@@ -422,9 +431,17 @@ impl From<Incarnation> for model::Incarnation {
             earlier: earlier.map(|it| model::EarlierId { id: it.id, declaration: it.declaration }).collect(),
             rolled_back: stored.stray,
         };
-        incarnation.replaced = model::Replaced { deleted_first: stored.vacated, found_missing: stored.lost };
-        incarnation.edits =
-            model::Edits { superseded: stored.superseded, drifted_before: stored.drifted_before };
+        incarnation.replaced = model::Replaced {
+            deleted_first: stored.vacated,
+            found_missing: stored.lost,
+            was_forced: stored.was_forced,
+        };
+        incarnation.edits = model::Edits {
+            superseded: stored.superseded,
+            drifted_before: stored.drifted_before,
+            is_unfinished: stored.is_unfinished,
+            adoption_disrupts: stored.adoption_disrupts,
+        };
         incarnation.leftover = model::Leftover { why: stored.leftover, was_announced: stored.was_leftover };
         incarnation.repairs = stored.repairs;
         incarnation.resource = model::CloudResource {

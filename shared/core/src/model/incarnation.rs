@@ -92,13 +92,14 @@ pub struct EarlierId {
     pub declaration: Declaration,
 }
 
-/// How an update replaced it, which decides what a rollback does. Both can hold at once.
+/// How an update replaced it, which decides what a rollback does. All can hold at once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Replaced {
     /// It was deleted to make room for its successor, so a rollback must bring it back.
     pub deleted_first: bool,
-    /// It was missing, so a rollback has no reason to prefer it to its successor.
     pub found_missing: bool,
+    /// An edit forced it. Otherwise a rollback has no reason to prefer a missing one to its successor.
+    pub was_forced: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -107,6 +108,10 @@ pub struct Edits {
     pub superseded: Vec<Declaration>,
     /// The fields that had drifted when the last update began.
     pub drifted_before: Vec<String>,
+    /// Set when trouble stopped a deploy or a rollback that is to go on once it has passed.
+    pub is_unfinished: bool,
+    /// Whether its adoption found something to shrink, restart or delete.
+    pub adoption_disrupts: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -249,6 +254,23 @@ impl Incarnation {
         !self.is_published() || !(self.resource.was_ready || self.resource.is_rebuild)
     }
 
+    /// Whether it went missing, and its recreation has not been seen yet.
+    pub(crate) fn awaits_rebuild(&self) -> bool {
+        self.resource.is_rebuild && self.resource.cloud_id.is_none()
+    }
+
+    /// Whether its adoption was answered early, and only harmless changes were left.
+    /// Anything else that differs now is somebody's later work.
+    pub(crate) fn is_finishing_adoption(&self) -> bool {
+        let is_answered = self.origin.adopted().is_some() && self.is_published();
+        is_answered && self.is_being_built() && !self.edits.adoption_disrupts
+    }
+
+    /// Whether it was rebuilt in place of an adopted resource, which is all that its stack knows of.
+    pub(crate) fn stands_in_for_adopted(&self) -> bool {
+        matches!(&self.origin, Origin::Created { settled_adopt: Some(id) } if self.is_known_as(id))
+    }
+
     /// Whether its Delete failed in a cleanup, and its stack has gone on without it.
     pub(crate) fn is_dropped_leftover(&self) -> bool {
         self.phase == Phase::DeleteFailed && self.leftover.why.is_some() && !self.is_published()
@@ -306,9 +328,10 @@ impl Incarnation {
     pub(crate) fn finish_work(&mut self) {
         self.put_work_aside();
         self.edits.superseded.clear();
+        self.edits.is_unfinished = false;
     }
 
-    /// For a predecessor. An edit that it had not finished is still owed, should the stack turn back to it.
+    /// Stops work, but remembers which edits are still owed.
     pub(crate) fn put_work_aside(&mut self) {
         self.phase = self.phase.bare();
         (self.timing.waiting_since, self.timing.failures) = (None, 0);
@@ -390,11 +413,14 @@ impl Incarnation {
 
     /// Notes that the resource may be partly as this declaration has it.
     pub(crate) fn supersede(&mut self, declaration: Declaration) {
-        const MOST_KEPT: usize = 2;
+        const MOST_KEPT: usize = 4;
         let superseded = &mut self.edits.superseded;
-        superseded.retain(|kept| *kept != declaration);
+        superseded.retain(|kept| !kept.wants_same(&declaration) && !kept.wants_same(&self.declaration));
         superseded.insert(0, declaration);
-        superseded.truncate(MOST_KEPT);
+        if superseded.len() > MOST_KEPT {
+            // The oldest stays, since its edits have been owed the longest.
+            superseded.remove(MOST_KEPT - 1);
+        }
     }
 
     /// Says whether this is news.

@@ -166,6 +166,13 @@ impl Record {
         self.get(rotated.or(self.overlap().map(|overlap| overlap.predecessor))?).filter(|it| it.is_active())
     }
 
+    /// Those that the stack may yet return to, of a kind whose successor does not take over their work.
+    pub(crate) fn in_reserve(&self) -> impl Iterator<Item = &Incarnation> {
+        let active = self.active().map(|active| active.id).filter(|_| self.last_served.is_none());
+        let is_other = move |it: &&Incarnation| active.is_some_and(|active| active != it.id);
+        self.incarnations.iter().filter(is_other).filter(|it| it.is_active() && it.is_published())
+    }
+
     pub(crate) fn role_of(&self, id: IncarnationId) -> Role {
         let is_replacing = self.deploy_of(id).is_some() && self.current.is_some_and(|current| current != id);
         match self.overlap() {

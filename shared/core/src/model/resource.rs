@@ -89,16 +89,17 @@ impl WriteLog {
         self.unconfirmed.contains_key(&fingerprint(difference))
     }
 
-    /// A write is done with once its difference is gone, or reads have had time to show it.
-    pub(crate) fn confirm<'a>(
-        &mut self,
-        remaining: impl Iterator<Item = &'a Difference>,
-        read_at: Timestamp,
-    ) {
+    /// A write is done with once its difference is gone.
+    pub(crate) fn confirm<'a>(&mut self, remaining: impl Iterator<Item = &'a Difference>) {
         if !self.unconfirmed.is_empty() {
             let remaining: Vec<String> = remaining.map(fingerprint).collect();
-            self.unconfirmed.retain(|written, at| remaining.contains(written) && read_at < *at + READ_LAG);
+            self.unconfirmed.retain(|written, _| remaining.contains(written));
         }
+    }
+
+    /// It is also done with once reads have had time to show it.
+    pub(crate) fn forget_old(&mut self, read_at: Timestamp) {
+        self.unconfirmed.retain(|_, at| read_at < *at + READ_LAG);
         self.distrust_until = self.distrust_until.filter(|until| read_at < *until);
         self.written_at = self.written_at.filter(|_| self.may_be_denied(read_at));
     }

@@ -9,10 +9,10 @@ use super::keep::keep;
 use super::links::claims;
 use super::policy::{Permitted, Policy};
 use super::update::{self, UpdateStrategy};
-use super::{hours, lineage, retry, rotation, signals, stack, status};
+use super::{hours, lineage, retry, rotation, signals, stack, status, unfinished};
 use crate::cloudformation::Retention;
-use crate::history::{EventKind, HistoryEntry};
-use crate::model::{Drift, Health, IncarnationId, Record, Task};
+use crate::history::{EventKind, HistoryEntry, REPLACING};
+use crate::model::{Consent, Drift, Health, IncarnationId, Record, Task};
 
 /// How long a deploy waits for a stack that has let go of a resource to give up its claim.
 const HANDOVER: SignedDuration = SignedDuration::from_secs(120);
@@ -78,6 +78,9 @@ pub fn decide<A>(
     if let Some(turn) = stop_before_writing(record, id, &plan, facts, cx) {
         return turn.into();
     }
+    if unfinished::resume(record, id, &plan.condition, cx) {
+        return Wake::Again.into();
+    }
     let permitted = Policy::of(record, id, cx.all_paused).permit(&plan.condition, &plan.changes);
     let changes = permitted.select(std::mem::take(&mut plan.changes));
     let has_new_topics = keep(record, id, &mut plan, cx);
@@ -85,18 +88,19 @@ pub fn decide<A>(
         return turn.into();
     }
     let is_working = matches!(plan.condition, Condition::Working { .. });
-    let is_stalled = record[id].timing.waiting_since.is_some_and(|since| since + OBSTACLE_PATIENCE <= cx.now);
+    let is_stalled = record[id].timing.waiting_since.is_some_and(|since| since + OBSTACLE_PATIENCE <= cx.now)
+        || (record[id].edits.is_unfinished && record.deploy_of(id).is_none());
     match (&plan.condition, &permitted, changes.first()) {
         (Condition::Missing(why), ..) => {
             rotation::consider(record, id, &plan, facts, cx);
             return on_missing(record, id, why, facts, cx).into();
         }
         (Condition::Failed(why), ..) if record.occasion_for(id) != Occasion::Routine => {
-            return on_refused(record, id, why, cx).into();
+            return on_trouble(record, id, why, cx).into();
         }
         (_, Permitted { obstacle: Some(obstacle), .. }, Some(edit)) if is_stalled && !is_working => {
             let why = format!("{} waits for drift that is not repaired: {obstacle}", edit.difference.field);
-            return on_refused(record, id, &why, cx).into();
+            return on_trouble(record, id, &why, cx).into();
         }
         _ => {}
     }
@@ -104,6 +108,14 @@ pub fn decide<A>(
     status::report(record, id, &plan.condition, &permitted, changes.first(), cx.now);
     rotation::consider(record, id, &plan, facts, cx);
     if !is_working && changes.is_empty() && !record[id].writes.distrusts_reads() {
+        let is_held_up = match record.is_deploying(id) {
+            true => matches!(plan.condition, Condition::Degraded(_)) && !permitted.permissions.is_empty(),
+            false => record[id].edits.is_unfinished,
+        };
+        if is_held_up && cx.kind.profile().resumes_edits && record[id].is_published() {
+            unfinished::set_aside(record, id, cx);
+            return rest(record, id).into();
+        }
         return on_converged(record, id, &plan.condition, cx).into();
     }
     let has_only_to_wait = plan.may_wait_long && changes.iter().all(|change| change.action().is_none());
@@ -144,8 +156,8 @@ fn stop_before_writing<A>(
         UpdateStrategy::Refuse(why) => return Some(on_refused(record, id, &why, cx)),
         UpdateStrategy::Replace(succession) => {
             let edits = plan.changes.iter().filter(|change| change.impact == Impact::Replacing);
-            let entry = HistoryEntry::new(EventKind::Changed, "replacing")
-                .about(record[id].resource.cloud_id.clone());
+            let entry =
+                HistoryEntry::new(EventKind::Changed, REPLACING).about(record[id].resource.cloud_id.clone());
             record.log(entry.listing(edits.map(|change| change.difference.clone())), cx.now);
             update::begin_successor(record, id, succession, cx);
             return Some(Wake::Again.into());
@@ -168,6 +180,9 @@ fn stop_before_writing<A>(
         let is_edited =
             |field: &&String| plan.changes.iter().any(|it| it.is_edit && it.difference.field == **field);
         record[id].edits.drifted_before = plan.former_fields.iter().filter(is_edited).cloned().collect();
+    }
+    if record[id].is_adopting() {
+        record[id].edits.adoption_disrupts = plan.changes.iter().any(|it| it.impact != Impact::Harmless);
     }
     None
 }
@@ -216,10 +231,25 @@ pub fn on_error(record: &mut Record, id: IncarnationId, error: &CloudError, cx: 
 
 /// Stops working towards the declaration, until the next check or the next request.
 fn on_refused(record: &mut Record, id: IncarnationId, why: &str, cx: &Context<'_>) -> Turn {
+    fail(record, id, why, cx, |record| record[id].finish_work())
+}
+
+/// Like a refusal, but its cause may pass.
+fn on_trouble(record: &mut Record, id: IncarnationId, why: &str, cx: &Context<'_>) -> Turn {
+    fail(record, id, why, cx, |record| unfinished::set_aside(record, id, cx))
+}
+
+fn fail(
+    record: &mut Record,
+    id: IncarnationId,
+    why: &str,
+    cx: &Context<'_>,
+    stop: impl FnOnce(&mut Record),
+) -> Turn {
     if record.deploy_of(id).is_some_and(|deploy| !deploy.is_rollback) {
         return Turn { reply: Some(Reply::Failure(why.to_owned())), wake: Wake::Again };
     }
-    record[id].finish_work();
+    stop(record);
     signals::consume_for(record, id, &[], why, cx.now);
     status::report_failure(record, why, cx.now);
     rest(record, id)
@@ -229,6 +259,7 @@ fn on_refused(record: &mut Record, id: IncarnationId, why: &str, cx: &Context<'_
 fn on_missing(record: &mut Record, id: IncarnationId, why: &str, facts: &Facts, cx: &Context<'_>) -> Turn {
     let (policy, loss, now) = (Policy::of(record, id, cx.all_paused), Difference::loss(), cx.now);
     let (denial, is_contended) = (policy.denial_of_recreation(), policy.is_contended(&loss));
+    let finishes_build = policy.finishes_build();
     let was_deleted_by_us = record[id].replaced.deleted_first;
     let drift = Drift { difference: loss.clone(), left_because: denial.clone() };
     let drift = Vec::from_iter((policy.reports_drift() && !was_deleted_by_us).then_some(drift));
@@ -252,6 +283,7 @@ fn on_missing(record: &mut Record, id: IncarnationId, why: &str, facts: &Facts, 
     let removal = if is_retained { Removal::Release } else { incarnation.removal_on_delete() };
     incarnation.repairs.count(&loss.field, now);
     incarnation.set_task(incarnation.task().or(Some(Task::Repair)));
+    incarnation.set_consent(incarnation.consent().or(finishes_build.then_some(Consent::Repair)));
     let memory = cx.kind.inherit(&incarnation.resource.memory).unwrap_or_default();
     lineage::recreate(record, id, memory, removal, now);
     record.status.set(Health::Repairing, why);

@@ -48,6 +48,14 @@ pub fn recreate(record: &mut Record, id: IncarnationId, memory: Value, removal: 
 /// Takes an incarnation back into care, building it again if trueup has destroyed it.
 pub fn resume(record: &mut Record, id: IncarnationId, now: Timestamp) {
     if record[id].phase() == Phase::Removed(Removal::Destroy) {
+        // A successor that no edit forced had the same place, and what it wrote there can come back.
+        let is_written = |it: &&Incarnation| it.id > id && it.writes.touched;
+        let successor = record.incarnations.iter().rfind(is_written).map(|it| it.declaration.clone());
+        if let Some(left) =
+            successor.filter(|_| record[id].replaced.found_missing && !record[id].replaced.was_forced)
+        {
+            record[id].supersede(left);
+        }
         // Only one that had gone missing by itself waits for `OnMissing`.
         record[id].replaced.deleted_first = true;
         recreate(record, id, Value::Null, Removal::Destroy, now);

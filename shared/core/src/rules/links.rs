@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use trueup_contract::Plan;
+use trueup_contract::{Plan, SCALE_TOPICS};
 
 use super::context::Context;
 use crate::model::{IncarnationId, Link, Record, Rotation};
@@ -70,6 +70,8 @@ pub fn wanted(record: &Record) -> BTreeSet<Link> {
             links.extend(held.resource.topics.iter().cloned().map(Link::Topic));
         }
     }
+    let in_reserve = record.in_reserve().flat_map(|it| &it.resource.topics);
+    links.extend(in_reserve.filter(|topic| topic.starts_with(SCALE_TOPICS)).cloned().map(Link::Topic));
     if matches!(record.rotation, Some(Rotation::Failed { holds_back_others: true, .. })) {
         links.insert(Link::Topic(FAILED_ROTATIONS.to_owned()));
     }

@@ -15,6 +15,7 @@
 //! | When does a rotation begin, and how does it end? | [`rotation`] |
 //! | What does a drain tell, and hold up? | `drain` |
 //! | What happens when its hours end and begin? | `hours` |
+//! | What becomes of a deploy that trouble has stopped? | `unfinished` |
 //! | Which changes are permitted? | `policy` |
 //! | What is saved before a write, and noted after it? | [`writes`] |
 //! | What follows a failed call? | `retry` |
@@ -46,6 +47,7 @@ pub mod stack;
 mod status;
 pub mod suspicions;
 pub mod turn;
+mod unfinished;
 mod update;
 pub mod wake;
 pub mod writes;

@@ -3,11 +3,24 @@
 use serde_json::Value;
 use trueup_contract::{Cause, CloudError, Condition, Plan, Role};
 
-use super::context::{Context, Decision, Turn, Wake, Work};
+use super::context::{Context, Decision, Facts, Need, Turn, Wake, Work};
 use super::keep::keep;
-use super::{links, retry, rotation, signals};
+use super::{links, retry, rotation, signals, stack};
 use crate::history::{EventKind, HistoryEntry};
 use crate::model::{IncarnationId, Record};
+
+/// A stack that is deleted under `Retain` sends no Delete, and a rotation must not then end what it retains.
+pub fn need<A>(
+    record: &Record,
+    id: IncarnationId,
+    plan: &Plan<Value, A>,
+    facts: &Facts,
+    cx: &Context<'_>,
+) -> Option<Need> {
+    let takes_over = record.role_of(id) == Role::Successor && plan.would_act() && !plan.rollout.has_address;
+    (takes_over && facts.stack_check.is_none() && !cx.is_stack_checked && stack::may_check(record))
+        .then_some(Need::StackCheck)
+}
 
 pub fn decide<A>(
     record: &mut Record,

@@ -19,8 +19,10 @@ pub struct PlanSource<'a> {
     pub is_preview: bool,
     incarnation: &'a Incarnation,
     identity: Identity,
+    physical_ids: Vec<String>,
     occasion: Occasion,
     is_being_built: bool,
+    is_update_of_lost: bool,
     service: Service,
     predecessor: Option<&'a Value>,
     heir: Option<(&'a Value, &'a Value)>,
@@ -42,6 +44,9 @@ impl<'a> PlanSource<'a> {
         };
         let last_served = record.last_served.and_then(|served| record.get(served));
         let heir = record.active().filter(is_kin).filter(|_| !incarnation.is_active());
+        let is_known_by = |it: &&Incarnation| it.id == id || (it.is_active() && takes_over(it));
+        let known_by = record.incarnations.iter().filter(is_known_by);
+        let is_forward = record.deploy_of(id).is_some_and(|deploy| !deploy.is_rollback);
         Self {
             declaration: record.declaration_for(id).clone(),
             former: is_update
@@ -62,8 +67,12 @@ impl<'a> PlanSource<'a> {
                 logical_id: key.logical_id.clone(),
                 incarnation: incarnation.resource.token.clone(),
             },
+            physical_ids: known_by.filter_map(|it| it.stack_ids.physical_id.clone()).collect(),
+            is_update_of_lost: is_forward && incarnation.awaits_rebuild(),
             occasion: record.occasion_for(id),
-            is_being_built: is_deploying && incarnation.is_being_built(),
+            is_being_built: is_deploying
+                && incarnation.is_being_built()
+                && !incarnation.is_finishing_adoption(),
             service: Service {
                 role: record.role_of(id),
                 was_accepted: incarnation.was_accepted(),
@@ -83,6 +92,7 @@ impl<'a> PlanSource<'a> {
             former_tag_keys: &self.incarnation.resource.tag_keys,
             edited_tag_keys: &[],
             adopted: self.incarnation.origin.adopted(),
+            physical_ids: &self.physical_ids,
             adopting: self.incarnation.is_adopting(),
             search_since: self.incarnation.writes.intents.search_since(now),
             wait_for: self.declaration.policies.wait_for,
@@ -101,6 +111,7 @@ impl<'a> PlanSource<'a> {
             spec: &self.declaration.spec,
             previous: specs().find(|spec| **spec != self.declaration.spec).or(specs().next()),
             edit: if self.is_being_built { Edit::Everything } else { Edit::Since(&self.former) },
+            is_lost: self.is_update_of_lost,
             memory: &self.incarnation.resource.memory,
             predecessor: self.predecessor,
             heir: self.heir,

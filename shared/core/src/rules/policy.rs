@@ -10,6 +10,7 @@ pub struct Policy<'a> {
     incarnation: &'a Incarnation,
     policies: &'a Policies,
     is_requested: bool,
+    is_deploying: bool,
     is_rollback: bool,
     is_paused: bool,
     is_rotating: bool,
@@ -56,6 +57,7 @@ impl<'a> Policy<'a> {
             incarnation: &record[id],
             policies: &record.declaration_for(id).policies,
             is_requested: record.deploy_of(id).is_some(),
+            is_deploying: record.is_deploying(id),
             is_rollback: record.occasion_for(id) == Occasion::Rollback,
             is_rotating: matches!(record.rotation, Some(Rotation::Building { .. })),
             is_paused: all_paused || record.paused,
@@ -93,7 +95,12 @@ impl<'a> Policy<'a> {
         // A rollback goes back to the declared value, which can be less than a person had set by hand.
         let undoes_drift =
             self.is_rollback && self.incarnation.edits.drifted_before.contains(&change.difference.field);
-        let is_edit = change.is_edit && !(undoes_drift && change.impact != Impact::Harmless);
+        let is_edit = match change.impact {
+            Impact::Harmless => {
+                change.is_edit || (self.is_deploying && self.incarnation.is_finishing_adoption())
+            }
+            Impact::Disruptive | Impact::Replacing => change.is_edit && !undoes_drift,
+        };
         let has_made_nothing = *condition == Condition::Absent && self.incarnation.resource.is_rebuild;
         let denial = match (&change.remedy, change.cause) {
             (Remedy::Replace, _) => Some("only a replacement can change it".to_owned()),
@@ -117,8 +124,14 @@ impl<'a> Policy<'a> {
         if self.incarnation.replaced.deleted_first || self.incarnation.consent() == Some(Consent::Recreate) {
             return None;
         }
-        let is_overruled = self.policies.on_missing == OnMissing::Recreate && self.is_repair_asked();
+        let is_overruled = self.policies.on_missing == OnMissing::Recreate
+            && (self.is_repair_asked() || self.finishes_build());
         self.denial_of_loss().filter(|_| !is_overruled).or_else(|| self.contention(&Difference::loss()))
+    }
+
+    /// Whether a deploy or a rollback has never got it running. Its loss is then no drift.
+    pub fn finishes_build(&self) -> bool {
+        self.incarnation.is_being_built() && !self.is_paused
     }
 
     fn denial_of_loss(&self) -> Option<String> {
@@ -157,7 +170,9 @@ impl<'a> Policy<'a> {
 
     /// Whether a person asked for a repair, or a recreation is being seen through.
     fn is_repairing(&self) -> bool {
-        self.is_repair_asked() || self.incarnation.task() == Some(Task::Repair)
+        let resource = &self.incarnation.resource;
+        let is_half_rebuilt = self.is_deploying && resource.is_rebuild && !resource.was_ready;
+        self.is_repair_asked() || self.incarnation.task() == Some(Task::Repair) || is_half_rebuilt
     }
 
     fn contention(&self, difference: &Difference) -> Option<String> {

@@ -24,8 +24,7 @@ pub fn need<A>(
 ) -> Option<Need> {
     let is_in_doubt =
         record[id].resource.drain.is_some() && record[id].is_published() && stack::may_check(record);
-    let would_act = plan.changes.iter().any(|change| change.action().is_some());
-    (is_in_doubt && would_act && facts.stack_check.is_none() && !cx.is_stack_checked)
+    (is_in_doubt && plan.would_act() && facts.stack_check.is_none() && !cx.is_stack_checked)
         .then_some(Need::StackCheck)
 }
 
@@ -132,11 +131,12 @@ fn end(
     if let (Some(entry), Some(cloud_id)) = (entry, cloud_id) {
         record.log(entry.about(Some(cloud_id)), cx.now);
     }
-    if !record.is_managed() && (was_shown || record.status.health != Health::Failed) {
+    if was_shown || record.status.health != Health::Failed {
         match how {
-            Removal::Release => record.status.set(Health::Released, ""),
-            Removal::Destroy if was_shown => record.status.set(Health::Deleting, ""),
-            Removal::Destroy => {}
+            // A rotation's successor may take longer to go.
+            Removal::Release if record.active().is_none() => record.status.set(Health::Released, ""),
+            Removal::Destroy if was_shown && !record.is_managed() => record.status.set(Health::Deleting, ""),
+            Removal::Release | Removal::Destroy => {}
         }
     }
     status::report_if_gone(record);

@@ -150,7 +150,7 @@ fn create(
     }
     // CloudFormation creates only what it does not hold, so whatever we hold was retained.
     stack::keep_only(record, None, now);
-    Ok(begin(record, header, declaration))
+    Ok(deploy(begin(record, header, declaration.clone()), declaration, false))
 }
 
 fn update(
@@ -166,7 +166,7 @@ fn update(
         return match phase {
             StackPhase::RollingBack => Err(Response::done(header)),
             _ if record.current.is_none() && (is_placeholder(physical_id) || adopts) => {
-                Ok(begin(record, header, declaration))
+                Ok(deploy(begin(record, header, declaration.clone()), declaration, false))
             }
             _ => {
                 let reason = format!("trueup does not manage {physical_id} here; add `Adopt: {physical_id}`");
@@ -182,7 +182,8 @@ fn update(
 
     let declares =
         |held: &&Incarnation| held.is_published() && held.declaration.fingerprint == declaration.fingerprint;
-    let predecessors = record.incarnations.iter().rev().filter(|held| !held.replaced.found_missing);
+    let is_preferred = |held: &&Incarnation| held.replaced.was_forced || !held.replaced.found_missing;
+    let predecessors = record.incarnations.iter().rev().filter(is_preferred);
     let predecessors = predecessors.filter(|_| phase.may_be_rolling_back());
     let earlier = std::iter::once(&record[named]).chain(predecessors).find(declares).map(|held| held.id);
     let (id, is_rollback) = (earlier.unwrap_or(named), earlier.is_some() || phase == StackPhase::RollingBack);
@@ -197,7 +198,15 @@ fn update(
                 None,
             ))
         }
-        Some(Removal::Release) if adopts => Ok(begin(record, header, declaration)),
+        Some(Removal::Release) if adopts => {
+            let released = &record[id];
+            let is_same = released.resource.cloud_id == declaration.policies.adopt;
+            let former = is_same.then(|| released.declaration.clone());
+            let adopted = begin(record, header, declaration.clone());
+            // What the update has taken out of the template is an edit, as in any other.
+            former.into_iter().for_each(|former| record[adopted].supersede(former));
+            Ok(deploy(adopted, declaration, false))
+        }
         Some(Removal::Release) => {
             let reason = format!(
                 "{physical_id} was released; remove it from the template, or add `Adopt: {physical_id}`"
@@ -292,10 +301,10 @@ fn turn_back_to(record: &mut Record, id: IncarnationId, physical_id: &str) {
     }
 }
 
-fn begin(record: &mut Record, header: &RequestHeader, declaration: Declaration) -> Goal {
+fn begin(record: &mut Record, header: &RequestHeader, declaration: Declaration) -> IncarnationId {
     let adopts = declaration.policies.adopt.is_some();
     record.last_served = None;
-    deploy(lineage::add(record, header, declaration.clone(), adopts), declaration, false)
+    lineage::add(record, header, declaration, adopts)
 }
 
 fn deploy(incarnation: IncarnationId, declaration: Declaration, is_rollback: bool) -> Goal {

@@ -1,10 +1,10 @@
 //! Events on their way to a plan. Each scale request is accepted or rejected, exactly once.
 
 use jiff::{SignedDuration, Timestamp};
-use trueup_contract::{Signal, SignalBody, SignalOutcome};
+use trueup_contract::{ScaleRequest, Signal, SignalBody, SignalOutcome, cluster_topic};
 
 use crate::history::{EventKind, HistoryEntry};
-use crate::model::{IncarnationId, Record, Sighting};
+use crate::model::{Incarnation, IncarnationId, Record, Sighting};
 
 /// So many inputs at once, or so many scale requests within the window, are a flood.
 const FLOOD: usize = 20;
@@ -29,7 +29,18 @@ pub fn take(record: &mut Record, inbox_id: String, signal: Signal, all_paused: b
 /// In an overlap, requests and alarms are for the incarnation that serves. Hints are for all.
 pub(super) fn is_for(record: &Record, id: IncarnationId, signal: &Signal) -> bool {
     let serves = record[id].is_active() && record.overlap().is_none_or(|overlap| overlap.predecessor == id);
-    serves || matches!(signal.body, SignalBody::Hint(_))
+    match &signal.body {
+        SignalBody::Hint(_) => true,
+        SignalBody::Scale(request) => serves && !awaits_stack(record, id, request),
+        SignalBody::Alarm { .. } | SignalBody::Reading(_) => serves,
+    }
+}
+
+/// A request for a cluster that a deploy is leaving waits until the stack has let go of that, or returned to it.
+fn awaits_stack(record: &Record, id: IncarnationId, request: &ScaleRequest) -> bool {
+    let topic = cluster_topic(&request.cluster);
+    let is_named = |it: &Incarnation| it.resource.topics.contains(&topic);
+    !is_named(&record[id]) && record.in_reserve().any(is_named)
 }
 
 /// Like [`consume`], for those that one incarnation's plan was given. The active one has the last

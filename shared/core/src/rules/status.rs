@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 use serde_json::Value;
-use trueup_contract::{Change, Condition, Difference, Plan, Role, Rotatable};
+use trueup_contract::{Change, Condition, Difference, Plan, Removal, Role, Rotatable};
 
 use super::policy::Permitted;
 use crate::history::{EventKind, HistoryEntry};
-use crate::model::{Drift, Health, Incarnation, IncarnationId, Record, Rotation};
+use crate::model::{Drift, Health, Incarnation, IncarnationId, Phase, Record, Rotation};
 
 /// Enough to act on; `trueup drift` shows the rest.
 const MOST_DRIFT_KEPT: usize = 40;
@@ -170,6 +170,12 @@ pub fn report_leftover(record: &mut Record, id: IncarnationId, why: &str, now: T
 
 /// What the other incarnations are doing shows in the status unless a deploy, or worse trouble, does.
 pub fn show_others(record: &mut Record) {
+    let is_released =
+        |id| record.get(id).is_some_and(|held| held.phase() == Phase::Removed(Removal::Release));
+    if !record.is_managed() && record.current.is_some_and(is_released) {
+        // Whichever incarnation ended last, the stack's own is the one that users ask about.
+        record.status.set(Health::Released, "");
+    }
     let (is_active, health) = (record.active().is_some(), record.status.health);
     if record.deploy().is_some() || (is_active && health.needs_attention()) {
         return;

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::Value;
-use trueup_contract::{CloudError, Plan};
+use trueup_contract::{CloudError, Condition, Plan};
 
 use super::context::{Context, Decision, Facts, Need, Reply, StackCheck, Turn, Wake, Work};
 use super::writes::Applied;
@@ -39,7 +39,11 @@ pub fn on_plan_failed(record: &mut Record, id: IncarnationId, error: &CloudError
 
 /// `observed_at` is when the reads began: one slow read does not make the others any fresher.
 pub fn on_planned<A>(record: &mut Record, id: IncarnationId, plan: &Plan<Value, A>, observed_at: Timestamp) {
-    record[id].writes.confirm(plan.changes.iter().map(|change| &change.difference), observed_at);
+    // A plan that tells of a failure need not list what differs.
+    if !matches!(plan.condition, Condition::Failed(_)) {
+        record[id].writes.confirm(plan.changes.iter().map(|change| &change.difference));
+    }
+    record[id].writes.forget_old(observed_at);
     metering::take(record, id, plan, observed_at);
 }
 
@@ -52,7 +56,7 @@ pub fn need<A>(
     cx: &Context<'_>,
 ) -> Option<Need> {
     match record[id].is_active() {
-        true if is_beside_active(record, id) => None,
+        true if is_beside_active(record, id) => overlap::need(record, id, plan, facts, cx),
         true => converge::need(record, id, plan, facts, cx),
         false => remove::need(record, id, plan, facts, cx),
     }

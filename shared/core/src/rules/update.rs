@@ -21,6 +21,7 @@ pub struct Succession {
     pub adopts: bool,
     pub deletes_first: bool,
     pub is_missing: bool,
+    pub is_forced: bool,
 }
 
 /// Whether the choice would differ if the template retained the resource. Only then is that read.
@@ -76,21 +77,28 @@ pub fn choose<A>(
     }
 
     let adopts = adoption.is_some();
+    let is_missing = loss.is_some() || (incarnation.awaits_rebuild() && plan.cloud_id.is_none());
     let collides = !adopts
         && !plan.rollout.may_overlap
         && cx.kind.collides(&incarnation.declaration.spec, &incarnation.resource.memory, &declaration.spec);
     let is_released = incarnation.removal_on_delete() == Removal::Release;
     let is_kept = is_released || retention.on_replace;
+    let seems_retained =
+        incarnation.stands_in_for_adopted() && incarnation.declaration.policies.on_delete.is_none();
     let forced = format!("the replacement forced by {forcing}");
     UpdateStrategy::Refuse(match &plan.protection {
-        _ if loss.is_none() && declaration.policies.replacement == Replacement::Refuse => format!(
+        _ if !is_missing && declaration.policies.replacement == Replacement::Refuse => format!(
             "this update would replace the resource, because of {forcing}; undo that, or set `Replacement: Allow`"
         ),
-        _ if loss.is_none() && collides && is_released => format!(
+        _ if !is_missing && collides && is_released => format!(
             "{forced} must delete this resource first, but its OnDelete is Retain; deploy `OnDelete: Delete` on its \
              own, then this change"
         ),
-        _ if loss.is_none() && collides && is_kept => format!(
+        _ if loss.is_none() && incarnation.writes.touched && collides && seems_retained => format!(
+            "{forced} must delete this resource first, but it stands in for an adopted one; deploy \
+             `OnDelete: Delete` on its own, then this change"
+        ),
+        _ if !is_missing && collides && is_kept => format!(
             "{forced} must delete this resource first, but its UpdateReplacePolicy is Retain; remove that policy, or \
              undo the change"
         ),
@@ -100,7 +108,12 @@ pub fn choose<A>(
         ),
         _ => {
             let deletes_first = collides && !is_kept;
-            return UpdateStrategy::Replace(Succession { adopts, deletes_first, is_missing: loss.is_some() });
+            return UpdateStrategy::Replace(Succession {
+                adopts,
+                deletes_first,
+                is_missing,
+                is_forced: !forcing.is_empty(),
+            });
         }
     })
 }
@@ -119,6 +132,7 @@ pub fn begin_successor(record: &mut Record, id: IncarnationId, succession: Succe
     let predecessor = &mut record[id];
     let memory = cx.kind.inherit(&predecessor.resource.memory).ok().filter(|_| succession.is_missing);
     predecessor.replaced.found_missing = succession.is_missing;
+    predecessor.replaced.was_forced = succession.is_forced;
     if succession.deletes_first {
         predecessor.replaced.deleted_first = true;
         predecessor.remove(Removal::Destroy, cx.now);

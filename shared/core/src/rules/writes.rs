@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use trueup_contract::{Attempt, Cause, Change, CloudError, Creation, Difference};
 
-use crate::history::{EventKind, HistoryEntry};
+use crate::history::{EventKind, HistoryEntry, SCALING};
 use crate::model::{IncarnationId, Record, Task};
 
 /// No write starts with less of the lease left than it may take, with the save that follows.
@@ -134,7 +134,7 @@ fn account_for(record: &mut Record, id: IncarnationId, closed: &[Change<()>], no
     let (is_active, is_abandoned) = (record[id].is_active(), record[id].resource.is_abandoned);
     let reason = |change: &Change<()>| match change.cause {
         Cause::Housekeeping => "clean-up",
-        Cause::Scaling => "scaling",
+        Cause::Scaling => SCALING,
         Cause::Declaration if !is_active && is_abandoned => "rollback",
         Cause::Declaration if !is_active => "removal",
         Cause::Declaration if !change.is_edit => "repair",
@@ -148,7 +148,7 @@ fn account_for(record: &mut Record, id: IncarnationId, closed: &[Change<()>], no
             record[id].repairs.count(&change.difference.field, now);
         }
     }
-    for wanted in ["deploy", "rollback", "repair", "removal", "scaling", "clean-up"] {
+    for wanted in ["deploy", "rollback", "repair", "removal", SCALING, "clean-up"] {
         let differences: Vec<Difference> = closed
             .iter()
             .filter(|change| reason(change) == wanted)

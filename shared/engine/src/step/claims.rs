@@ -22,6 +22,8 @@ pub async fn is_held(leased: &mut LeasedRecord<'_>, name: String) -> PortResult<
     if !links::is_written(&leased.record, &Link::Claim(name.clone())) {
         return Ok(take(leased, vec![name]).await?.is_ok());
     }
+    // Without the lease, another step may have given the claim up since the record was read.
+    leased.take_lease().await?;
     let (ports, key) = (leased.ports, &leased.key);
     Ok(ports.retry(|| ports.store.claim(&name, key)).await? == *key)
 }

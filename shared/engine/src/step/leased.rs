@@ -63,7 +63,8 @@ impl<'a> LeasedRecord<'a> {
             may_have_clean_check: item.schedule.check.is_none() && checks::is_at_rest(&record),
             record,
             turns: Turns::default(),
-            all_paused: false,
+            // Until the step has read that it is not.
+            all_paused: true,
             is_stack_checked: false,
             lease,
             unleased: None,
@@ -78,7 +79,7 @@ impl<'a> LeasedRecord<'a> {
     }
 
     /// Fails if another step has come between, since all that a check has seen may then be out of date.
-    async fn take_lease(&mut self) -> PortResult<()> {
+    pub(super) async fn take_lease(&mut self) -> PortResult<()> {
         if self.has_taken_lease() {
             return Ok(());
         }

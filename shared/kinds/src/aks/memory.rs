@@ -55,6 +55,9 @@ pub struct Marks {
     /// Whether the pool was somebody else's until the latest update, so that undoing that must leave it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub found: bool,
+    /// Whether it has been seen gone since it left the declaration. A create that timed out can still bring it back.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_gone: bool,
 }
 
 /// A request that Azure has accepted and not been seen to finish.
@@ -153,9 +156,14 @@ impl Memory {
         self.identity_declared |= spec.user_assigned_identity_id.is_some();
         for pool in &spec.node_pools {
             let marks = self.pools.entry(pool.name.clone()).or_default();
+            marks.was_gone = false;
             marks.labels.extend(pool.labels.keys().cloned());
             marks.taints.extend(pool.taints.iter().map(Taint::slot));
         }
+    }
+
+    pub(super) fn note_gone(&mut self, live: &Live) {
+        self.pools.iter_mut().for_each(|(name, marks)| marks.was_gone |= live.pool(name).is_none());
     }
 
     /// Forgets what is gone, so that the same name in other hands is left alone.

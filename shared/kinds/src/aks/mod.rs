@@ -41,7 +41,7 @@ pub(crate) fn kinds() -> Vec<AnyKind> {
 }
 
 impl Kind for AksCluster {
-    const PROFILE: Profile = Profile::owner("Custom::AksCluster");
+    const PROFILE: Profile = Profile { resumes_edits: true, ..Profile::owner("Custom::AksCluster") };
 
     type Spec = Spec;
     type Memory = Memory;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use trueup_contract::tags::TagEdit;
-use trueup_contract::{Change, Difference, Impact, Occasion};
+use trueup_contract::{Cause, Change, Difference, Impact, Occasion};
 
 use super::amendment::{Edit, Target};
 use super::id::same;
@@ -15,13 +15,21 @@ pub struct Need {
     /// Whether it was there before the deploy under way, if there is one.
     pub is_drift: bool,
     impact: Impact,
+    cause: Cause,
     target: Target,
     edits: Vec<Edit>,
 }
 
 impl Need {
     pub fn harmless(difference: Difference, target: Target, edits: impl Into<Vec<Edit>>) -> Self {
-        Self { difference, is_drift: false, impact: Impact::Harmless, target, edits: edits.into() }
+        Self {
+            difference,
+            is_drift: false,
+            impact: Impact::Harmless,
+            cause: Cause::Declaration,
+            target,
+            edits: edits.into(),
+        }
     }
 
     pub fn disruptive(difference: Difference, target: Target, edits: impl Into<Vec<Edit>>) -> Self {
@@ -34,6 +42,10 @@ impl Need {
             Edit::Tags(TagEdit::Remove(removed)) => removed.iter().any(|key| keys.contains(key)),
             _ => false,
         })
+    }
+
+    pub fn because(self, cause: Cause) -> Self {
+        Self { cause, ..self }
     }
 
     pub fn disruptive_if(self, is_disruptive: bool) -> Self {
@@ -70,16 +82,16 @@ impl Queue<'_> {
         let change = |need: Need| match next.as_ref().filter(|next| next.target == need.target) {
             Some(next) => {
                 let amend = Action::Amend(Amendment { edits: need.edits, ..next.clone() });
-                Change { impact: need.impact, ..need.difference.harmless(amend) }
+                Change { impact: need.impact, cause: need.cause, ..need.difference.harmless(amend) }
             }
-            None => need.difference.later(need.impact),
+            None => need.difference.later(need.impact).because(need.cause),
         };
         needs.into_iter().map(change).collect()
     }
 
     /// Needs that the engine may refuse go last, or they would hold up those after them.
     fn rank(&self, need: &Need) -> u8 {
-        let is_disruptive = need.impact != Impact::Harmless;
+        let is_disruptive = need.impact != Impact::Harmless && need.cause != Cause::Housekeeping;
         match (need.is_drift || self.occasion == Occasion::Routine, &need.target) {
             // A rollback does not take a pool below the size that a person had given it.
             (false, Target::Pool(_)) if is_disruptive && self.occasion == Occasion::Rollback => 1,
@@ -107,6 +119,7 @@ impl Queue<'_> {
 }
 
 pub struct Comparison<'a> {
+    pub incarnation: &'a str,
     pub spec: &'a Spec,
     pub previous: Option<&'a Spec>,
     pub memory: &'a Memory,

@@ -32,7 +32,11 @@ pub fn presence(situation: Situation<'_, AksCluster>) -> Plan<Memory, Action> {
     if occasion == Occasion::Routine && activity.is_none() && subject.search_since.is_none() {
         memory.forget_removed(live);
     }
+    if let Some(previous) = previous.filter(|_| subject.adopting) {
+        memory.note_declared(previous);
+    }
     memory.note_found(occasion, spec, previous, live);
+    memory.note_gone(live);
     memory.note_declared(spec);
 
     let failure = ending.and_then(|ending| failure(ending, live, occasion));
@@ -42,7 +46,14 @@ pub fn presence(situation: Situation<'_, AksCluster>) -> Plan<Memory, Action> {
         None if !moves.is_empty() => moves,
         None if live.state() == "Deleting" || failure.is_some() => Vec::new(),
         None => {
-            let mut findings = Comparison { spec, previous, memory: &memory, live }.findings();
+            let mut findings = Comparison {
+                incarnation: &subject.identity.incarnation,
+                spec,
+                previous,
+                memory: &memory,
+                live,
+            }
+            .findings();
             findings.needs.splice(..0, tags::needs(&subject, spec, &live.tags(), previous.is_some()));
             if occasion == Occasion::Deploy {
                 findings.needs.extend(retries(spec, live));

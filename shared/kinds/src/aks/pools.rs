@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use serde_json::{Value, json};
-use trueup_contract::Difference;
+use trueup_contract::tags::INCARNATION;
+use trueup_contract::{Cause, Difference};
 
 use super::amendment::{Edit, Target};
 use super::import::without_blanks;
@@ -44,7 +45,10 @@ impl Comparison<'_> {
         for declared in self.spec.pools_in_order() {
             let Some(live) = self.live.pool(&declared.name) else {
                 let difference = Difference::new(path(&declared.name), "absent", &declared.instance_type);
-                let edit = [Edit::Set("properties", new_pool(self.spec, declared))];
+                let edit = [
+                    Edit::Set("properties", new_pool(self.spec, declared)),
+                    Edit::Set("properties.tags", json!({INCARNATION: self.incarnation})),
+                ];
                 findings.needs.push(Need::harmless(difference, Target::NewPool(declared.name.clone()), edit));
                 continue;
             };
@@ -57,8 +61,14 @@ impl Comparison<'_> {
         }
         for live in self.live.pools.iter().filter(|live| self.spec.pool(&live.name).is_none()) {
             let difference = Difference::new(path(&live.name), "present", "absent");
-            if self.memory.pools.contains_key(&live.name) {
-                findings.needs.push(Need::disruptive(difference, Target::OldPool(live.name.clone()), []));
+            if let Some(marks) = self.memory.pools.get(&live.name) {
+                let is_late = marks.was_gone && live.properties["tags"][INCARNATION] == self.incarnation;
+                let removal = Need::disruptive(difference, Target::OldPool(live.name.clone()), []);
+                findings.needs.push(removal.because(if is_late {
+                    Cause::Housekeeping
+                } else {
+                    Cause::Declaration
+                }));
             } else {
                 findings.others.push(difference.reported("it was never declared, so it is left alone"));
             }

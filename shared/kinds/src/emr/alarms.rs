@@ -6,10 +6,8 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 use trueup_contract::{Cause, Difference, Plan};
 
-use super::metrics::{MetricQuery, Sample};
+use super::metrics::{MetricQuery, SAMPLE_INTERVAL, Sample};
 
-/// How often EMR samples its metrics.
-const SAMPLE_INTERVAL: SignedDuration = SignedDuration::from_mins(5);
 /// Samples are late, and may be fewer than the periods.
 const SLACK: SignedDuration = SignedDuration::from_mins(15);
 

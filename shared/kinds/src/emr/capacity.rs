@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use trueup_contract::properties::{Field, Problems, Shape, TextRule};
 use trueup_contract::{
-    Attributes, Bounds, Condition, Difference, Kind, Occasion, Plan, Profile, Removal, Situation, Tags,
+    Attributes, Bounds, Condition, Difference, Kind, Occasion, Plan, Profile, Removal, Signal, SignalBody,
+    Situation, Tags,
 };
 
 use super::listening::listen;
@@ -209,7 +210,16 @@ fn condition(situation: &Situation<'_, EmrCapacity>, plan: &mut Plan<Memory, Act
     }
     let minimum = slot::minimum_as_pool(&observed.managed_scaling, pools);
     let slots = slots(situation, &mut plan.memory, minimum.as_ref());
-    plan_sizes(&scaling_input(situation, &slots, &scaling), &mut scaling, plan);
+    let is_ours = |signal: &Signal| match &signal.body {
+        SignalBody::Scale(request) => {
+            [cluster.id.as_str(), cluster.name()].contains(&request.cluster.as_str())
+        }
+        _ => true,
+    };
+    let (signals, strays): (Vec<_>, Vec<_>) = situation.signals.iter().cloned().partition(is_ours);
+    plan.outcomes = reject_all(&strays, "the resource has moved to another cluster");
+    let input = ScalingInput { signals: &signals, ..scaling_input(situation, &slots, &scaling) };
+    plan_sizes(&input, &mut scaling, plan);
     plan.topics.extend(ClusterEvent::of_interest(cluster, scaling.is_managed));
     plan.memory.scaling = scaling;
     if cluster.is_up() {
@@ -261,6 +271,7 @@ fn scaling_input<'a>(
         former: &situation.previous.unwrap_or(situation.spec).scaling,
         slots,
         observed: &situation.observed,
+        physical_ids: &[],
         replication: scaling.replication.unwrap_or(1),
         manual_hold: None,
         signals: situation.signals,

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 use trueup_contract::properties::parse_duration;
 use trueup_contract::text::{shorten, suggest};
-use trueup_contract::{Amount, Route, ScaleRequest, SignalBody};
+use trueup_contract::{Amount, Route, ScaleRequest, SignalBody, cluster_topic};
 
 use super::pool::MAX_UNITS;
 use super::{LiveCluster, reconfiguration};
@@ -58,11 +58,6 @@ impl ClusterEvent {
 
 pub fn alarm_topic(name: &str) -> String {
     format!("alarm/{name}")
-}
-
-/// Where requests for a cluster go when nothing has their target, to be told which targets exist.
-pub fn cluster_topic(cluster: &str) -> String {
-    format!("scale/{cluster}")
 }
 
 pub fn target_topic(cluster: &str, target: &str) -> String {

@@ -5,10 +5,8 @@ use serde::{Deserialize, Serialize};
 use trueup_contract::READ_LAG;
 use trueup_contract::text::shorten;
 
-use super::metrics::Sample;
+use super::metrics::{SAMPLE_INTERVAL, Sample};
 
-/// How often EMR samples its metrics.
-const SAMPLE_INTERVAL: SignedDuration = SignedDuration::from_mins(5);
 /// How far back metrics are read. Without a sample in that time, nothing is known.
 pub const METRICS_KEPT_FOR: SignedDuration = SignedDuration::from_mins(20);
 const STEPS_NAMED: usize = 3;

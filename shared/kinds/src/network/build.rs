@@ -251,7 +251,13 @@ impl<'a> Builder<'a> {
             self.findings.changes.push(differ(part, "Cidr", subnet.range, range).replacing());
         }
         let is_public = part.purpose == Purpose::PublicSubnet;
-        if subnet.maps_public_addresses != is_public && !self.memory.is_adopted(part) {
+        let is_as_created = subnet.maps_public_addresses == is_public;
+        // No property declares this, so a subnet that was adopted with the other setting keeps it.
+        let is_kept_true = self.memory.parts.get_mut(&part).is_none_or(|known| {
+            known.maps_as_created |= known.adopted && is_as_created;
+            known.maps_as_created || !known.adopted
+        });
+        if is_kept_true && !is_as_created {
             let difference = differ(part, "MapPublicIpOnLaunch", Some(!is_public), is_public);
             self.correct_aside(difference, &thing.id, Edit::MapPublicAddresses(is_public));
         }

@@ -47,6 +47,7 @@ impl<'a> Inventory<'a> {
         let is_our_instance =
             |thing: &Thing| thing.tags.get(GROUP_TAG).is_some_and(|name| memory.nat_names.contains(name));
         let comes_with = |owner: &Thing| match &owner.detail {
+            Detail::Interface(interface) => owner.id == thing.id && interface.is_of_nat_gateway(),
             Detail::NatGateway { interface, .. } => interface.as_ref() == Some(&thing.id),
             Detail::Instance(instance) => instance.primary_interface.as_ref() == Some(&thing.id),
             _ => false,

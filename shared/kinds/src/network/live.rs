@@ -283,6 +283,11 @@ pub struct Interface {
 }
 
 impl Interface {
+    /// Reads can still show such an interface when its gateway has gone.
+    pub(super) fn is_of_nat_gateway(&self) -> bool {
+        self.is_service_managed && self.description.starts_with("Interface for NAT Gateway ")
+    }
+
     /// The id of the VPC endpoint that it belongs to. EC2 says so only in the description, which
     /// outlasts the endpoint.
     pub(super) fn endpoint(&self) -> Option<&str> {

@@ -59,6 +59,9 @@ pub struct Known {
     pub unsure_until: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_default")]
     pub deleted_at: Option<Timestamp>,
+    /// Of an adopted subnet: whether it was seen to map public addresses as a created one does.
+    #[serde(skip_serializing_if = "is_default")]
+    pub maps_as_created: bool,
     /// Of a group: the instance last seen holding the fixed interface, and since when.
     #[serde(skip_serializing_if = "is_default")]
     pub serving: Option<(String, Timestamp)>,

@@ -47,7 +47,7 @@ pub(crate) fn kinds() -> Vec<AnyKind> {
 }
 
 impl Kind for Network {
-    const PROFILE: Profile = Profile::owner("Custom::Network");
+    const PROFILE: Profile = Profile { resumes_edits: true, ..Profile::owner("Custom::Network") };
 
     type Spec = Spec;
     type Memory = Memory;

@@ -251,7 +251,8 @@ impl<'a> Builder<'a> {
         let is_tied = !is_rolling && self.tie_instance(part, thing);
         let is_changing =
             self.findings.changes.iter().skip(known_changes).any(|c| c.impact == Impact::Harmless);
-        if is_rolling {
+        // Otherwise it waits for some other change, which may be one that is not permitted.
+        if is_rolling && is_aimed && could_boot {
             self.findings.waits.push(format!("{part} is replacing its instance"));
         }
         self.watch_boot(part, group, !is_tied && !is_rolling && !is_changing);

@@ -38,6 +38,13 @@ fn a_bad_namespace_is_refused_with_its_path() {
 }
 
 #[test]
+fn a_cluster_is_in_the_way_where_it_was_seen_and_not_where_it_is_declared() {
+    let memory = Memory { place: Some(("analytics".into(), "seen".into())), ..knowing("a1") };
+    let collides = |namespace| VirtualCluster::collides(&spec("declared"), &memory, &spec(namespace));
+    assert_eq!((collides("seen"), collides("declared")), (true, false));
+}
+
+#[test]
 fn an_untouched_cluster_needs_nothing() {
     let scene = Scene::default();
     let plan = plan_for(&scene, &spec("emr"), live("a1", "RUNNING", scene.identity.tags()));

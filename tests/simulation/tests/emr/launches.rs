@@ -185,3 +185,13 @@ fn an_adoption_does_not_shrink_the_core() {
     assert!(story.reason().starts_with("the core is at 6, and an adoption"), "{}", story.reason());
     assert_eq!(size(&story, &id, "storage"), (6, 0));
 }
+
+#[test]
+fn an_update_that_meets_a_recreation_finishes_it_whatever_the_drift_policy() {
+    let mut story = realistic("emr-groups");
+    let first = story.create(json!({"OnMissing": "Recreate"}));
+    story.edit("terminate", &first);
+    story.await_call("RunJobFlow");
+    assert_eq!(story.deploy_with(json!({"DriftPolicy": "Report"})), "UPDATE_COMPLETE");
+    assert_eq!((story.health(), size(&story, &story.id(), "backup")), (Health::Ready, (0, 0)));
+}

@@ -1,6 +1,6 @@
 //! `MaxAge` and `trueup rotate` replace a cluster with no deploy.
 
-use trueup_simulation::cloudformation::key;
+use trueup_simulation::cloudformation::{Declared, key};
 
 use super::jobs::{address, check};
 use super::*;
@@ -115,4 +115,38 @@ fn at_most_two_rotate_at_once_and_a_failure_holds_back_the_rest_until_a_person_l
         assert!(alive <= 5 + 2, "{alive}");
         story.calls("RunJobFlow") == 5 + 6
     });
+}
+
+#[test]
+fn a_request_by_the_id_that_the_stack_holds_reaches_the_successor() {
+    let (mut story, old) = Story::in_service(json!({"Address": address()}));
+    story.ask(Command::Rotate);
+    story.until(30, |story| story.health() == Health::Draining);
+    let new = story.addressed().unwrap();
+    ask(&mut story, &old, "capacity", 12);
+    story.wait(minutes(1));
+    assert_eq!((new != old, workers(&story, &new)), (true, (0, 12)));
+}
+
+#[test]
+fn a_cluster_that_its_stack_retains_during_a_rotation_keeps_running_with_its_address() {
+    let mut story = realistic("emr-groups");
+    let retained = Declared { is_retained: true, ..story.declaring(&json!({"Address": address()})) };
+    story.deploy_to(STACK, retained);
+    let old = story.id();
+    story.command(&main_key(), Command::Rotate).unwrap();
+    story.until(2, |story| story.ours().len() == 2);
+    story.delete_stack(STACK);
+    story.wait(minutes(40));
+    assert_eq!((story.is_up(&old), story.addressed(), story.health()), (true, Some(old), Health::Released));
+    story.world().judge_leftovers().unwrap();
+}
+
+#[test]
+fn a_release_during_a_rotation_shows_once_the_successor_has_gone() {
+    let (mut story, old) = Story::in_service(json!({"Address": address()}));
+    story.command(&main_key(), Command::Rotate).unwrap();
+    story.until(2, |story| story.ours().len() == 2);
+    story.ask(Command::Release);
+    assert_eq!((story.is_up(&old), story.ours(), story.health()), (true, vec![], Health::Released));
 }

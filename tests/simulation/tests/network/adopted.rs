@@ -61,3 +61,11 @@ fn without_a_nat_the_gateway_goes_and_its_address_stays() {
     site.deploy(site.edited(json!({"NatStrategy": "fck-nat"}))).unwrap();
     assert_eq!(site.id("NatInstanceAddress0"), ids["NatGatewayAddress0"]);
 }
+
+#[test]
+fn an_adopted_subnet_that_stops_mapping_public_addresses_is_repaired() {
+    let (mut site, _) = adopted(json!({}));
+    site.call("ec2:ModifySubnetAttribute SubnetId={PublicSubnet0} MapPublicIpOnLaunch.Value=false");
+    assert_eq!(site.writes_in(Site::check), ["ModifySubnetAttribute"]);
+    site.is_as_declared();
+}

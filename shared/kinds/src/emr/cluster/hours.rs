@@ -1,12 +1,11 @@
 //! `Hours`: when the cluster should exist.
 
 use jiff::{SignedDuration, Timestamp};
-use trueup_contract::{Condition, Occasion};
+use trueup_contract::{Condition, Occasion, cluster_topic};
 
 use super::context::{ClusterContext, Plan, new_plan};
 use super::memory::{EndReason, Memory};
 use crate::emr::ClusterState;
-use crate::emr::route::cluster_topic;
 use crate::emr::scaling::reject_all;
 use crate::emr::values::earliest;
 

@@ -17,8 +17,9 @@ use crate::emr::{Action, Call, LiveCluster, Observed, Patch, Receipt, Setting};
 
 pub fn plan(situation: Situation<'_, EmrCluster>, removal: Removal) -> Plan {
     let Situation { subject, occasion, spec, mut memory, mut observed, signals, .. } = situation;
-    memory.is_being_released = removal == Removal::Release;
     recognise(&subject, &mut memory, &mut observed);
+    memory.is_being_released =
+        removal == Removal::Release && !observed.cluster.as_ref().is_some_and(LiveCluster::is_leaving);
     // Without any incarnation's tag, it is one that we adopted or whose tags were taken off.
     let is_ours = |cluster: &&LiveCluster| {
         subject.identity.owns(&cluster.tags)

@@ -79,7 +79,9 @@ pub fn hand_over(
         let Some(field) = retired.awaits.clone() else { continue };
         if old.requested.total() > 0 {
             let count = format!("{}.InstanceCount", retired.field);
-            plan.changes.push(Difference::new(count, old.requested.total(), 0).later(Impact::Harmless));
+            let emptying = Difference::new(count, old.requested.total(), 0).later(Impact::Harmless);
+            // Only an edit retires a group, though the former declaration's plan may list this too.
+            plan.changes.push(Change { is_edit: true, ..emptying });
         }
         let new = context.pools.iter().zip(found).find(|(pool, _)| pool.field == field);
         let awaited = new.and_then(|(pool, found)| {

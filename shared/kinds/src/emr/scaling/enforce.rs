@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
-use trueup_contract::{CloudError, Difference, Occasion, Plan};
+use trueup_contract::{CloudError, Difference, Occasion, Plan, cluster_topic};
 
 use super::demand::Demand;
 use super::manual::ByHand;
@@ -11,7 +11,7 @@ use super::resize::{Goal, ResizeContext, Size, SizeReason};
 use super::slot::{Owner, Slot, Target};
 use super::{ScalingInput, ScalingState, rule};
 use crate::emr::pool::Market;
-use crate::emr::route::{alarm_topic, cluster_topic, target_topic};
+use crate::emr::route::{alarm_topic, target_topic};
 use crate::emr::values::earliest;
 use crate::emr::{Action, LivePool, PoolState, Role, Units, reading};
 
@@ -189,6 +189,7 @@ impl ScalingInput<'_> {
         let alarms = rule::alarm_names(self.rules);
         let topics: BTreeSet<String> = [cluster.id.as_str(), cluster.name()]
             .into_iter()
+            .chain(self.physical_ids.iter().map(String::as_str))
             .flat_map(|cluster| {
                 names.iter().map(|name| target_topic(cluster, name)).chain([cluster_topic(cluster)])
             })

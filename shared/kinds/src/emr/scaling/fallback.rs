@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::rule::SpotFallback;
 use crate::emr::values::{earliest, is_default};
 
+/// Bounds the further wait for queued resizes, since a shortage holds those up too.
+const MOST_QUEUED: u32 = 2;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Fallback {
@@ -27,6 +30,10 @@ pub struct Supply {
     /// The Spot capacity that EMR was last told to have. What it was never asked for is not short.
     pub asked: u32,
     pub running: u32,
+    /// Whether EMR is still working on a resize.
+    pub is_resizing: bool,
+    /// How many other resizes a fleet had to finish before it could begin the last.
+    pub queued_behind: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -56,9 +63,14 @@ impl Fallback {
         self.release(target.saturating_sub(supply.running).min(rule.max_on_demand), now);
         let lacking = supply.asked.min(target - self.standing_in).saturating_sub(supply.running);
         self.short_since = (lacking > 0).then(|| self.short_since.unwrap_or(now));
+        if lacking == 0 && supply.asked <= target - self.standing_in {
+            // A try begins once EMR has been asked, which may have to wait for another resize.
+            self.retrying_since = self.retrying_since.map(|_| now);
+        }
 
         let has_lasted = |since: Option<Timestamp>, time| since.is_some_and(|since| since + time <= now);
-        let is_overdue = has_lasted(self.short_since, rule.after);
+        let patience = rule.after * (1 + supply.queued_behind.min(MOST_QUEUED)).cast_signed();
+        let is_overdue = has_lasted(self.short_since, patience);
         let room = rule.max_on_demand - self.standing_in;
         let gives_up = (is_overdue && room > 0) || has_lasted(self.retrying_since, rule.after);
         if gives_up {
@@ -71,11 +83,14 @@ impl Fallback {
             (self.given_up_at, self.retrying_since) = (None, Some(now));
         }
 
-        let spot = target - self.standing_in + self.trial(max.saturating_sub(target), lacking);
+        let trial = self.trial(max.saturating_sub(target), lacking);
+        // Only a new size makes EMR try again once it has given up.
+        let is_nudged = self.retrying_since.is_some() && trial == 0 && lacking > 0 && !supply.is_resizing;
+        let spot = target - self.standing_in + trial - u32::from(is_nudged);
         let on_demand = self.standing_in.min(max.saturating_sub(spot));
 
         let deadlines = [
-            self.short_since.map(|since| since + rule.after),
+            self.short_since.map(|since| since + patience),
             self.retrying_since.map(|since| since + rule.after),
             self.given_up_at.map(|at| at + rule.retry_spot_after),
         ];
@@ -102,13 +117,13 @@ impl Fallback {
         }
     }
 
-    /// How much Spot to ask for again. It comes on top of the stand-ins where `Max` leaves room;
-    /// otherwise half of them make way for it, unless Spot is visibly still short.
+    /// How much Spot to ask for again. It comes on top of the stand-ins as far as `Max` leaves room.
+    /// At least half of them are tried, and make way if they must, unless Spot is visibly still short.
     fn trial(&self, headroom: u32, lacking: u32) -> u32 {
-        match (self.retrying_since, headroom) {
+        match (self.retrying_since, self.standing_in.min(headroom)) {
             (None, _) => 0,
-            (_, 0) if lacking == 0 => self.standing_in.div_ceil(2),
-            _ => self.standing_in.min(headroom),
+            (_, on_top) if lacking == 0 => on_top.max(self.standing_in.div_ceil(2)),
+            (_, on_top) => on_top,
         }
     }
 }

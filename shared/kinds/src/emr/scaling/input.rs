@@ -17,6 +17,8 @@ pub struct ScalingInput<'a> {
     pub former: &'a [Rule],
     pub slots: &'a [Slot<'a>],
     pub observed: &'a Observed,
+    /// Further ids by which senders may know the cluster.
+    pub physical_ids: &'a [String],
     /// The fewest core nodes.
     pub replication: u32,
     /// The resource's own `ManualHold`, in seconds.

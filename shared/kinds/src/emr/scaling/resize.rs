@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use trueup_contract::{Cause, Change, Difference, Impact, Occasion, READ_LAG};
 
+use super::fallback::Supply;
 use super::manual::ManualHold;
 use super::provenance::Provenance;
 use super::slot::{Owner, Slot, SlotKind, below_replication};
@@ -43,7 +44,10 @@ pub struct SentSize {
     recent: Vec<(Timestamp, Units)>,
     /// When a resize was sent that has not been seen to end.
     #[serde(skip_serializing_if = "is_default")]
-    pub unfinished_since: Option<Timestamp>,
+    pub(super) unfinished_since: Option<Timestamp>,
+    /// How many resizes were still unfinished when that one was sent.
+    #[serde(skip_serializing_if = "is_default")]
+    sent_behind: u32,
     #[serde(skip_serializing_if = "is_default")]
     on_demand: Provenance,
     #[serde(skip_serializing_if = "is_default")]
@@ -111,7 +115,26 @@ impl SentSize {
         let before = self.recent.pop_if(|(at, _)| *at == now).map_or(self.size, |(_, before)| before);
         self.recent.push((now, before.with(market, from)));
         self.size = self.size.with(market, to);
-        self.unfinished_since = Some(now);
+        self.note_unfinished(now);
+    }
+
+    fn note_unfinished(&mut self, now: Timestamp) {
+        let earlier = self.unfinished_since.replace(now);
+        self.sent_behind = self.sent_behind.saturating_add(earlier.is_some_and(|since| since < now).into());
+    }
+
+    /// The resizes so far have ended, or are not worth waiting for.
+    pub(super) fn stop_waiting(&mut self) {
+        (self.unfinished_since, self.sent_behind) = (None, 0);
+    }
+
+    pub(super) fn spot_supply(&self, live: &LivePool) -> Supply {
+        Supply {
+            asked: self.size.spot.min(self.current(live).spot),
+            running: live.served().spot,
+            is_resizing: live.is_resizing() || self.unfinished_since.is_some(),
+            queued_behind: if live.form == Form::Fleet { self.sent_behind } else { 0 },
+        }
     }
 
     pub(super) fn provenance(&mut self, market: Market) -> &mut Provenance {
@@ -151,14 +174,17 @@ impl SentSize {
         for market in Market::BOTH {
             let size = self.current(live).of(market);
             // A resize whose reply was lost has taken effect.
-            if self.provenance(market).take_arrival(size) {
+            if self.provenance(market).take_arrival(size) && self.size.of(market) != size {
                 self.size = self.size.with(market, size);
+                self.note_unfinished(now);
             }
             self.provenance(market).forget_settled(now);
         }
         let has_arrived = live.requested == self.size && live.is_filled();
-        let is_over = |since: &mut Timestamp| has_arrived || now.duration_since(*since) >= STATE_LAG;
-        self.unfinished_since.take_if(|since| !live.is_resizing() && is_over(since));
+        let is_over = |since| has_arrived || now.duration_since(since) >= STATE_LAG;
+        if !live.is_resizing() && self.unfinished_since.is_some_and(is_over) {
+            self.stop_waiting();
+        }
     }
 
     /// The change that reaches the goal, if one is needed, and when a held one may go out.
@@ -202,6 +228,8 @@ impl SentSize {
         let change = if is_sent || held_until.is_some() || goal.slot.is_held || goal.live.is_reconfiguring() {
             difference.later(if shrinks_core { Impact::Disruptive } else { Impact::Harmless })
         } else {
+            // Somebody else's resize may be under way too.
+            self.sent_behind = self.sent_behind.max(self.is_surprised_by(goal.live).into());
             self.provenance(market).plan_resize(current.of(market), wanted, at.now);
             let action = action(goal, current, wanted, at.cluster_id);
             if shrinks_core { difference.disruptive(action) } else { difference.harmless(action) }

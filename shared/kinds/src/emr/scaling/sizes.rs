@@ -8,7 +8,7 @@ use trueup_contract::{Difference, Plan, SignalBody, SignalOutcome};
 
 use super::ScalingState;
 use super::enforce::{DesiredSize, Scaled};
-use super::fallback::{Split, Supply};
+use super::fallback::Split;
 use super::holds::Request;
 use super::input::ScalingInput;
 use super::level::Inputs;
@@ -157,16 +157,15 @@ impl<'a> ScalingInput<'a> {
         let running = slot.live.filter(|_| self.is_up());
         let sent = running.and_then(|pool| scaling.sent.get(&pool.id));
         let alarms_may_step = sent.is_some_and(|sent| sent.has_sent(memory.wanted));
-        let sent = sent.map(|sent| sent.size);
+        let supply = sent.zip(running).map(|(sent, pool)| sent.spot_supply(pool));
         let inputs =
             Inputs { requests, firing: &self.firing(), alarms_may_step, holds_elsewhere, now: self.now };
         let decision = memory.level.decide(rule, &inputs);
         let demand = decision.demand;
         plan.outcomes.extend(decision.outcomes);
 
-        let split = match (&rule.spot_fallback, running, sent) {
-            (Some(fallback), Some(pool), Some(sent)) => {
-                let supply = Supply { asked: sent.spot, running: pool.served().spot };
+        let split = match (&rule.spot_fallback, supply) {
+            (Some(fallback), Some(supply)) => {
                 memory.fallback.split(fallback, demand.target, rule.max, supply, self.now)
             }
             // HDFS takes its replication from the core's size at launch, so a schedule must not change that size.
@@ -175,12 +174,15 @@ impl<'a> ScalingInput<'a> {
             }
             (fallback, ..) => {
                 memory.fallback = if fallback.is_some() { memory.fallback } else { Default::default() };
-                Split { spot: demand.target, ..Split::default() }
+                // The stand-ins stay while another group is being added in this one's place.
+                let on_demand =
+                    if self.is_up() { memory.fallback.standing_in().min(demand.target) } else { 0 };
+                Split { spot: demand.target - on_demand, on_demand, ..Split::default() }
             }
         };
         if let Some(sent) = running.filter(|_| split.gives_up).and_then(|pool| scaling.sent.get_mut(&pool.id))
         {
-            sent.unfinished_since = None;
+            sent.stop_waiting();
         }
         plan.wake_at = earliest([plan.wake_at, decision.wake_at, split.wake_at]);
 

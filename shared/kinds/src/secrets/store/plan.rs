@@ -21,7 +21,13 @@ fn contents(situation: Situation<'_, SecretStore>) -> Plan<Memory, Action> {
         let renaming = Difference::new("Name", store, &spec.name).replacing();
         return Plan::new(memory, Condition::Ready).with_changes([renaming]);
     }
-    if is_gone(&context, &memory) {
+    if looks_gone(&context, &memory) {
+        let subject = &context.subject;
+        if subject.is_settling(memory.marker_created_at)
+            || memory.slots.values().any(|slot| slot.is_ahead_of(subject, None))
+        {
+            return Plan::new(memory, Condition::working(format!("secret store {store} is not visible")));
+        }
         let why = format!("secret store {store} has neither its marker nor any of its secrets");
         return Plan::new(memory, Condition::Missing(why));
     }
@@ -73,7 +79,7 @@ fn contents(situation: Situation<'_, SecretStore>) -> Plan<Memory, Action> {
 }
 
 /// While any secret can be restored the store is not missing, since recreating it would delete them.
-fn is_gone(context: &Context<'_>, memory: &Memory) -> bool {
+fn looks_gone(context: &Context<'_>, memory: &Memory) -> bool {
     let Context { subject, observed, .. } = context;
     let is_dropped = |path: &str| {
         !context.spec.secrets.contains_key(path) && memory.slots.get(path).is_some_and(|slot| slot.removed)
@@ -84,8 +90,6 @@ fn is_gone(context: &Context<'_>, memory: &Memory) -> bool {
     (memory.marked || subject.adopted.is_some())
         && observed.marker.is_none()
         && !observed.secrets.iter().any(counts)
-        && !subject.is_settling(memory.marker_created_at)
-        && !memory.slots.values().any(|slot| slot.is_ahead_of(subject, None))
 }
 
 fn occupied_marker(context: &Context<'_>) -> Option<Change<Action>> {

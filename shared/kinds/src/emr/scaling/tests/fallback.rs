@@ -15,7 +15,7 @@ impl Spot {
         Self {
             rule,
             fallback: Fallback::default(),
-            supply: Supply { asked, running },
+            supply: Supply { asked, running, is_resizing: true, queued_behind: 0 },
             now: Timestamp::UNIX_EPOCH,
         }
     }
@@ -24,7 +24,8 @@ impl Spot {
         self.now += minutes(wait);
         let rule = self.rule.spot_fallback.as_ref().unwrap();
         let split = self.fallback.split(rule, target, self.rule.max, self.supply, self.now);
-        self.supply = Supply { asked: split.spot, running: self.supply.running.min(split.spot) };
+        self.supply =
+            Supply { asked: split.spot, running: self.supply.running.min(split.spot), ..self.supply };
         split
     }
 
@@ -102,4 +103,10 @@ proptest! {
             prop_assert!(split.wake_at.is_none_or(|at| at > pool.now));
         }
     }
+}
+
+#[test]
+fn just_below_max_the_return_is_no_slower_than_at_max() {
+    let mut pool = Spot::new(11, 10, 2);
+    assert_eq!([0, 10, 60].map(|wait| pool.after(wait, 10)), [(10, 0), (2, 8), (6, 5)]);
 }
