@@ -19,6 +19,11 @@ impl Stack {
         self.status.ends_with("_COMPLETE")
     }
 
+    /// Only another Delete can come, and not for what the failed one removed or skipped.
+    pub fn is_half_deleted(&self) -> bool {
+        matches!(self.status.as_str(), "DELETE_FAILED" | "ROLLBACK_FAILED")
+    }
+
     pub fn is_deleted(&self) -> bool {
         self.status == "DELETE_COMPLETE"
     }

@@ -177,7 +177,17 @@ pub fn show_others(record: &mut Record) {
         record.status.set(Health::Released, "");
     }
     let (is_active, health) = (record.active().is_some(), record.status.health);
-    if record.deploy().is_some() || (is_active && health.needs_attention()) {
+    if record.deploy().is_some() {
+        return;
+    }
+    if is_active && health.needs_attention() {
+        // What could not be removed may be what keeps it from coming back.
+        let detail = &record.status.detail;
+        let leftover =
+            record.describe_leftover().filter(|it| health == Health::Missing && !detail.contains(it));
+        if let Some(leftover) = leftover {
+            record.status.set(health, format!("{leftover}. It is missing: {detail}"));
+        }
         return;
     }
     let drain = record.incarnations.iter().find_map(Incarnation::describe_drain);

@@ -59,6 +59,10 @@ pub async fn resource(ports: &Ports, key: &ResourceKey) -> PortResult<StackResou
 /// and leave the id out of date.
 async fn settled_resource(ports: &Ports, key: &ResourceKey) -> PortResult<StackResource> {
     match ports.retry(|| ports.stacks.describe(&key.stack_id)).await? {
+        Some(stack) if stack.is_half_deleted() => Ok(match resource(ports, key).await? {
+            StackResource::Nothing => StackResource::Nothing,
+            _ => StackResource::Unknown,
+        }),
         Some(stack) if !stack.is_settled() => Ok(StackResource::Unknown),
         Some(stack) if !stack.is_deleted() => resource(ports, key).await,
         _ => Ok(StackResource::Nothing),

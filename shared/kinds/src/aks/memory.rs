@@ -28,6 +28,12 @@ pub struct Memory {
     /// The pools that have been declared, and that may therefore be removed.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub pools: BTreeMap<String, Marks>,
+    /// The tag of the pools that this incarnation has tried to add.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool_tag: Option<String>,
+    /// That of the cluster which went missing. It had the same id, so its late creates land on this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub former_pool_tag: Option<String>,
     /// Whether a user-assigned identity has been declared, and may therefore be taken off.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub identity_declared: bool,

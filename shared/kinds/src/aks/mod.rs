@@ -115,6 +115,10 @@ impl Kind for AksCluster {
         id::same(&known.cloned().unwrap_or_else(|| spec.id()), &other.id())
     }
 
+    fn inherit(memory: Memory) -> Memory {
+        Memory { former_pool_tag: memory.pool_tag.or(memory.former_pool_tag), ..Memory::default() }
+    }
+
     fn recognises(cloud_id: &str) -> bool {
         is_cluster_id(cloud_id)
     }

@@ -37,6 +37,9 @@ pub fn presence(situation: Situation<'_, AksCluster>) -> Plan<Memory, Action> {
     }
     memory.note_found(occasion, spec, previous, live);
     memory.note_gone(live);
+    if spec.node_pools.iter().any(|pool| live.pool(&pool.name).is_none()) {
+        memory.pool_tag = Some(subject.identity.incarnation.clone());
+    }
     memory.note_declared(spec);
 
     let failure = ending.and_then(|ending| failure(ending, live, occasion));

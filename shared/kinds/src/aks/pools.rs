@@ -61,14 +61,14 @@ impl Comparison<'_> {
         }
         for live in self.live.pools.iter().filter(|live| self.spec.pool(&live.name).is_none()) {
             let difference = Difference::new(path(&live.name), "present", "absent");
-            if let Some(marks) = self.memory.pools.get(&live.name) {
-                let is_late = marks.was_gone && live.properties["tags"][INCARNATION] == self.incarnation;
+            let (marks, tag) =
+                (self.memory.pools.get(&live.name), live.properties["tags"][INCARNATION].as_str());
+            let is_late = (tag.is_some() && tag == self.memory.former_pool_tag.as_deref())
+                || (tag == Some(self.incarnation) && marks.is_some_and(|marks| marks.was_gone));
+            if is_late || marks.is_some() {
+                let cause = if is_late { Cause::Housekeeping } else { Cause::Declaration };
                 let removal = Need::disruptive(difference, Target::OldPool(live.name.clone()), []);
-                findings.needs.push(removal.because(if is_late {
-                    Cause::Housekeeping
-                } else {
-                    Cause::Declaration
-                }));
+                findings.needs.push(removal.because(cause));
             } else {
                 findings.others.push(difference.reported("it was never declared, so it is left alone"));
             }

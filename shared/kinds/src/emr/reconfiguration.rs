@@ -32,6 +32,9 @@ pub struct Reconfiguration {
     /// The paths of those earlier ones, which a revert brings back.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) former_paths: Option<String>,
+    /// The paths of the declared ones, which no receipt tells of if the reply is lost.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) wanted_paths: Option<String>,
     /// Digests of what the pool showed beforehand.
     shown: String,
     reason: String,

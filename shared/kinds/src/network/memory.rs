@@ -42,6 +42,9 @@ pub struct Memory {
     pub(super) failures: BTreeMap<Part, Failure>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) rerouted_at: Option<Timestamp>,
+    /// Whether a subnet that is no part is waiting to be deleted, so that its occupants must be read.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) has_twin_subnet: bool,
     /// When a Delete first found things of others in the VPC.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) blocked_since: Option<Timestamp>,

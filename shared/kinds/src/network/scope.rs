@@ -57,7 +57,10 @@ impl Scope {
         scope.inline_policies = memory.parts.keys().any(|part| part.class() == Class::Role && !stays(part));
         let wanted_again = memory.let_go.iter().filter(|(part, _)| has_nat(part));
         scope.known.extend(wanted_again.map(|(part, id)| (part.class(), id.clone())));
-        scope.occupants = scope.adopting || !scope.nat_names.is_empty() || memory.zones.len() > count;
+        scope.occupants = scope.adopting
+            || !scope.nat_names.is_empty()
+            || memory.zones.len() > count
+            || memory.has_twin_subnet;
         scope
     }
 

@@ -12,7 +12,7 @@ use super::{Action, Class, Part, emr_leftovers, layout, letting_go};
 
 impl<'a> Builder<'a> {
     pub fn clear_surplus(&mut self) {
-        self.findings.changes.extend(dismantle::changes(&self.inventory.doomed_twins(), self.observed));
+        self.clear_twins();
         let (mut doomed, mut parting) = (Vec::new(), Vec::new());
         for one in self.inventory.doomed_parts(|part| !self.layout.wants(part)) {
             match (one.part, one.presence) {
@@ -30,10 +30,8 @@ impl<'a> Builder<'a> {
         }
 
         let is_time = self.is_successor_ready() && !self.carries_traffic(&doomed);
-        let subnets = doomed.iter().filter_map(Doomed::seen).filter(|thing| thing.class() == Class::Subnet);
-        let subnets: Vec<&str> = subnets.map(|subnet| subnet.id.as_str()).collect();
         let (mut refusals, vacating): (Vec<_>, Vec<_>) =
-            emr_leftovers::vacate(&subnets, self.observed, is_time)
+            emr_leftovers::vacate(&subnets(&doomed), self.observed, is_time)
                 .into_iter()
                 .partition(|change| matches!(change.remedy, Remedy::Refuse(_)));
         refusals.extend(doomed.iter().filter_map(|one| self.refusal(one, &parting)));
@@ -54,6 +52,22 @@ impl<'a> Builder<'a> {
         for (part, thing) in parting {
             self.let_go(part, thing, is_time && doomed.is_empty());
         }
+    }
+
+    /// A twin subnet can last long enough for EMR to put its endpoint there.
+    fn clear_twins(&mut self) {
+        let twins = self.inventory.doomed_twins();
+        let subnets = subnets(&twins);
+        self.memory.has_twin_subnet = !subnets.is_empty();
+        if self.observed.has_occupants {
+            for mut change in emr_leftovers::vacate(&subnets, self.observed, true) {
+                if let Remedy::Refuse(why) = change.remedy {
+                    change.remedy = Remedy::Report(why);
+                }
+                self.findings.changes.push(change.because(Cause::Housekeeping));
+            }
+        }
+        self.findings.changes.extend(dismantle::changes(&twins, self.observed));
     }
 
     /// Whether all that the edit adds is set up, so that a deploy that fails has removed nothing.
@@ -109,4 +123,9 @@ impl<'a> Builder<'a> {
             self.findings.changes.extend(untagging);
         }
     }
+}
+
+fn subnets<'a>(doomed: &[Doomed<'a>]) -> Vec<&'a str> {
+    let subnets = doomed.iter().filter_map(Doomed::seen).filter(|thing| thing.class() == Class::Subnet);
+    subnets.map(|subnet| subnet.id.as_str()).collect()
 }

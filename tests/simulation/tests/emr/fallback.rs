@@ -80,3 +80,15 @@ fn the_stand_ins_stay_while_their_group_is_swapped() {
     }
     assert_eq!(story.calls("AddInstanceGroups"), 2, "one for `backup`, and one for the swap");
 }
+
+#[test]
+fn a_swap_keeps_the_holds_and_starts_the_wait_for_spot_over() {
+    let mut story = realistic("emr-groups");
+    let id = story.create(json!({}));
+    story.scale(json!({"cluster": id, "target": "workers", "capacity": 6, "for": "1h"}));
+    story.wait(minutes(3));
+    declared_workers(&mut story)["InstanceType"] = json!("r5.xlarge");
+    assert_eq!(deploy(&mut story), "UPDATE_COMPLETE");
+    let ended = story.history().into_iter().filter(|entry| entry.starts_with("HoldEnded")).count();
+    assert_eq!((ended, size(&story, &id, "backup")), (0, (0, 0)));
+}

@@ -151,7 +151,12 @@ impl Settings {
     ) -> Progress {
         let Some(held) = self.0.get_mut(&entry.field) else { return Progress::Over };
         let Some(mut followed) = held.reconfiguration.take() else { return Progress::Over };
+        let was_sent = followed.is_sent;
         let progress = followed.follow(pool, signals, blank, now);
+        // The reply was lost. A rollback must still take away the values that the call added.
+        if followed.is_sent && !was_sent {
+            held.stamp.doubt(followed.wanted_paths.as_deref());
+        }
         match progress {
             // The call's reply may have been lost, and no read can confirm a password.
             Progress::Over if followed.is_sent && pool.form == Form::Group => {
@@ -264,6 +269,7 @@ impl Held {
         let mut planned = Reconfiguration::planned(pool, now);
         (planned.wanted, planned.former) = (stamp.configurations.clone(), self.stamp.configurations.clone());
         (planned.former_paths, planned.is_visible) = (self.stamp.paths.clone(), !fix.edits.is_empty());
+        planned.wanted_paths.clone_from(&stamp.paths);
         // An edit is recorded now, since it will be sent and its reply may be lost. Drift may never be repaired.
         if planned.wanted != planned.former {
             self.reconfiguration.get_or_insert_with(|| planned.clone());

@@ -102,7 +102,20 @@ impl ScalingInput<'_> {
         scaling: &mut ScalingState,
         plan: &mut Plan<M, Action>,
     ) {
-        let (Some(live), Some(cluster)) = (slot.live, &self.observed.cluster) else { return };
+        let (Some(live), Some(cluster)) = (slot.live, &self.observed.cluster) else {
+            // A target keeps its holds while another group is being added in its place.
+            let is_shown = self.is_up() && self.observed.pools.is_some();
+            if let Some(desired) = desired.filter(|desired| is_shown && desired.scaled.is_some()) {
+                plan.capacity.push(self.capacity(
+                    slot,
+                    &LivePool::default(),
+                    desired,
+                    desired_sizes,
+                    scaling,
+                ));
+            }
+            return;
+        };
         let is_concern = desired.is_some_and(|desired| !desired.is_only_debt) || slot.owner != Owner::Others;
         if is_concern && live.is_stalled() {
             let running = Difference::new(

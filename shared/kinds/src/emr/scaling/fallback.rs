@@ -52,6 +52,11 @@ impl Fallback {
         self.standing_in
     }
 
+    /// For a pool that does not exist yet. Its wait for Spot begins when it does.
+    pub fn start_over(&mut self) {
+        self.short_since = None;
+    }
+
     pub fn split(
         &mut self,
         rule: &SpotFallback,

@@ -174,6 +174,7 @@ impl<'a> ScalingInput<'a> {
             }
             (fallback, ..) => {
                 memory.fallback = if fallback.is_some() { memory.fallback } else { Default::default() };
+                memory.fallback.start_over();
                 // The stand-ins stay while another group is being added in this one's place.
                 let on_demand =
                     if self.is_up() { memory.fallback.standing_in().min(demand.target) } else { 0 };
