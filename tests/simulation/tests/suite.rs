@@ -92,6 +92,7 @@ const TELLING_STORMS: &[(&str, u64, &str)] = &[
     ("network", 179_142_502_042, "EMR's endpoint is taken out of a subnet whose reply was lost"),
     ("secret-store", 2_000_964, "a store that is purged just after a write counts as missing"),
     ("secret-store", 3_001_176, "a rollback undoes what an abandoned successor wrote"),
+    ("secret-store", 179_142_504_224, "a secret that a rollback was the first to see stays trueup's own"),
     ("virtual-cluster", 663, "a rollback returns to a predecessor that was missing"),
     ("virtual-cluster", 2_000_450, "a rollback builds again what fails to start"),
     ("virtual-cluster", 3_000_334, "a rename during a recreation is a replacement"),

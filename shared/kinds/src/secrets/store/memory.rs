@@ -125,6 +125,15 @@ impl Memory {
 }
 
 impl Slot {
+    /// In an adopted store, what has our tags when it is first seen can only be of our own making.
+    /// A secret that has been seen before tells nothing.
+    pub fn origin_is_ours(&self, subject: &Subject<'_>, live: &Live) -> Option<bool> {
+        let is_new = ![&self.arn, &self.deleted_arn].contains(&&Some(live.arn.clone()));
+        is_new.then(|| {
+            subject.adopted.is_some() && subject.identity.owns(&live.tags) && live.deleted_date.is_none()
+        })
+    }
+
     /// A secret that we let go of is known until somebody else takes it, or deletes it.
     pub fn knows(&self, live: &Live) -> bool {
         let has_moved_on = live.tags.contains_key(tags::INCARNATION) || live.deleted_date.is_some();

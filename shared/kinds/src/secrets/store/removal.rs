@@ -30,9 +30,12 @@ pub fn of_store(situation: Situation<'_, SecretStore>, removal: Removal) -> Plan
 /// A secret whose path has left the template is deleted only if trueup made it.
 pub fn of_dropped_path(context: &Context<'_>, path: &str, slot: &mut Slot, findings: &mut Findings) {
     let subject = &context.subject;
+    // A rollback that comes right after the create is the first to see the secret.
+    let live = context.observed.secrets.get(path);
+    slot.created |= live.and_then(|live| slot.origin_is_ours(subject, live)) == Some(true);
     let was_found =
         |live: &&Live| subject.adopted.is_some() && !slot.created && slot.arn.as_ref() == Some(&live.arn);
-    let Some(live) = context.observed.secrets.get(path).filter(was_found) else {
+    let Some(live) = live.filter(was_found) else {
         return of_path(context, path, slot, findings);
     };
     let known_changes = findings.changes.len();

@@ -26,11 +26,7 @@ pub fn plan(context: &Context<'_>, path: &str, keys: &Keys, slot: &mut Slot, fin
         if let Some(why) = obstacle(context, &name, slot, live) {
             return findings.changes.push(Difference::new(field, "taken", declared).refused(why));
         }
-        // What has our tags when it is first seen can only be of our own making.
-        if ![&slot.arn, &slot.deleted_arn].contains(&&Some(live.arn.clone())) {
-            slot.created =
-                subject.adopted.is_some() && subject.identity.owns(&live.tags) && live.deleted_date.is_none();
-        }
+        slot.created = slot.origin_is_ours(subject, live).unwrap_or(slot.created);
         slot.arn = Some(live.arn.clone());
         slot.catch_up(live, subject.now);
     }
