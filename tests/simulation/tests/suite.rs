@@ -83,6 +83,7 @@ const TELLING_STORMS: &[(&str, u64, &str)] = &[
     ("emr-fleets", 4_001_085, "a new try for Spot is timed from when EMR is asked"),
     ("emr-groups", 2_002_385, "a reconfiguration that is owed is not taken for drift"),
     ("emr-groups", 179_142_502_749, "a rollback removes what a call with a lost reply has configured"),
+    ("emr-groups", 179_142_504_500, "a scale request reaches a cluster that reads do not show yet"),
     ("emr-rollout", 179_142_502_339, "what a half-deleted stack has retained is not rotated"),
     ("emr-rollout", 3_000_985, "a check without the lease takes no claim"),
     ("emr-rollout", 4_000_829, "a cluster that never came up comes to rest after a rollback"),

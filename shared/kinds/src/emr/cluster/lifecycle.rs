@@ -1,6 +1,6 @@
 //! Plans a cluster by the stage that it is in: not launched, alive, or ended.
 
-use trueup_contract::{Change, Condition, Difference, Occasion, Rotatable, Situation};
+use trueup_contract::{Change, Condition, Difference, Occasion, Rotatable, Situation, cluster_topic};
 
 use super::context::{ClusterContext, Plan, attributes, new_plan, recognise};
 use super::hours::{Hours, look_after_deploy};
@@ -36,6 +36,8 @@ pub fn plan(situation: Situation<'_, EmrCluster>) -> Plan {
         }
         (None, _, Some(id)) if subject.is_settling(memory.launched_at) => Plan {
             cloud_id: Some(id.to_owned()),
+            // A scale request must not be told that trueup does not manage it.
+            topics: vec![cluster_topic(id)],
             ..new_plan(Condition::working(format!("cluster {id} is not visible yet")))
         },
         (None, _, Some(id)) => new_plan(Condition::Missing(format!("cluster {id} does not exist"))),
