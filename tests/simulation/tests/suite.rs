@@ -82,6 +82,8 @@ const TELLING_STORMS: &[(&str, u64, &str)] = &[
     ("emr-fleets", 4_000_193, "growth that is queued behind somebody's shrink is not a shortage"),
     ("emr-fleets", 4_001_085, "a new try for Spot is timed from when EMR is asked"),
     ("emr-groups", 2_002_385, "a reconfiguration that is owed is not taken for drift"),
+    ("emr-groups", 179_142_500_520, "a swap leaves no resize for a later check to make"),
+    ("emr-groups", 179_142_502_672, "a swapped group's wait for Spot starts over"),
     ("emr-groups", 179_142_502_749, "a rollback removes what a call with a lost reply has configured"),
     ("emr-groups", 179_142_504_500, "a scale request reaches a cluster that reads do not show yet"),
     ("emr-rollout", 179_142_502_339, "what a half-deleted stack has retained is not rotated"),

@@ -82,7 +82,7 @@ fn the_stand_ins_stay_while_their_group_is_swapped() {
 }
 
 #[test]
-fn a_swap_keeps_the_holds_and_starts_the_wait_for_spot_over() {
+fn a_swap_keeps_the_holds() {
     let mut story = realistic("emr-groups");
     let id = story.create(json!({}));
     story.scale(json!({"cluster": id, "target": "workers", "capacity": 6, "for": "1h"}));
