@@ -245,9 +245,7 @@ fn plan_edit<K: Kind>(
     };
     let (spec, previous) = (situation.spec, situation.previous);
     let mut plan = K::plan(situation);
-    let is_missing =
-        matches!(plan.condition, Condition::Missing(_)) || (input.is_lost && plan.cloud_id.is_none());
-    if let Some(previous) = previous.filter(|_| is_missing) {
+    if let Some(previous) = previous.filter(|_| plan.is_missing(input.is_lost)) {
         plan.changes.extend(K::replacing_edits(previous, spec).into_iter().map(Difference::replacing));
     }
     for change in &mut plan.changes {

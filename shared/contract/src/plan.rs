@@ -91,6 +91,15 @@ impl<Memory, Action> Plan<Memory, Action> {
         (!refusals.is_empty()).then(|| refusals.join(" | "))
     }
 
+    /// Whether the resource has gone. One that was lost earlier counts until something of it is built again.
+    pub fn is_missing(&self, was_lost: bool) -> bool {
+        match self.condition {
+            Condition::Missing(_) => true,
+            Condition::Absent => was_lost,
+            _ => was_lost && self.cloud_id.is_none(),
+        }
+    }
+
     pub fn would_act(&self) -> bool {
         self.changes.iter().any(|change| change.action().is_some())
     }

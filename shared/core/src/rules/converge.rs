@@ -54,7 +54,7 @@ pub fn need<A>(
             || permitted.drift.iter().any(|it| !record.status.drift.contains(it))
     };
     match facts.stack_check {
-        None if !cx.is_stack_checked && stack::may_check(record) && (is_missing || would_act()) => {
+        None if stack::is_unchecked(record, facts, cx) && (is_missing || would_act()) => {
             Some(Need::StackCheck)
         }
         Some(StackCheck::Changed | StackCheck::Unknown) => None,

@@ -18,8 +18,7 @@ pub fn need<A>(
     cx: &Context<'_>,
 ) -> Option<Need> {
     let takes_over = record.role_of(id) == Role::Successor && plan.would_act() && !plan.rollout.has_address;
-    (takes_over && facts.stack_check.is_none() && !cx.is_stack_checked && stack::may_check(record))
-        .then_some(Need::StackCheck)
+    (takes_over && stack::is_unchecked(record, facts, cx)).then_some(Need::StackCheck)
 }
 
 pub fn decide<A>(

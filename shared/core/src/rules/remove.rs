@@ -22,10 +22,8 @@ pub fn need<A>(
     facts: &Facts,
     cx: &Context<'_>,
 ) -> Option<Need> {
-    let is_in_doubt =
-        record[id].resource.drain.is_some() && record[id].is_published() && stack::may_check(record);
-    (is_in_doubt && plan.would_act() && facts.stack_check.is_none() && !cx.is_stack_checked)
-        .then_some(Need::StackCheck)
+    let is_in_doubt = record[id].resource.drain.is_some() && record[id].is_published();
+    (is_in_doubt && plan.would_act() && stack::is_unchecked(record, facts, cx)).then_some(Need::StackCheck)
 }
 
 pub fn decide<A>(

@@ -150,7 +150,7 @@ fn create(
     }
     // CloudFormation creates only what it does not hold, so whatever we hold was retained.
     stack::keep_only(record, None, now);
-    Ok(deploy(begin(record, header, declaration.clone()), declaration, false))
+    Ok(begin(record, header, declaration, None))
 }
 
 fn update(
@@ -166,7 +166,7 @@ fn update(
         return match phase {
             StackPhase::RollingBack => Err(Response::done(header)),
             _ if record.current.is_none() && (is_placeholder(physical_id) || adopts) => {
-                Ok(deploy(begin(record, header, declaration.clone()), declaration, false))
+                Ok(begin(record, header, declaration, None))
             }
             _ => {
                 let reason = format!("trueup does not manage {physical_id} here; add `Adopt: {physical_id}`");
@@ -202,10 +202,8 @@ fn update(
             let released = &record[id];
             let is_same = released.resource.cloud_id == declaration.policies.adopt;
             let former = is_same.then(|| released.declaration.clone());
-            let adopted = begin(record, header, declaration.clone());
             // What the update has taken out of the template is an edit, as in any other.
-            former.into_iter().for_each(|former| record[adopted].supersede(former));
-            Ok(deploy(adopted, declaration, false))
+            Ok(begin(record, header, declaration, former))
         }
         Some(Removal::Release) => {
             let reason = format!(
@@ -301,10 +299,20 @@ fn turn_back_to(record: &mut Record, id: IncarnationId, physical_id: &str) {
     }
 }
 
-fn begin(record: &mut Record, header: &RequestHeader, declaration: Declaration) -> IncarnationId {
+/// Deploys a new incarnation, as an edit of `former` if there is one.
+fn begin(
+    record: &mut Record,
+    header: &RequestHeader,
+    declaration: Declaration,
+    former: Option<Declaration>,
+) -> Goal {
     let adopts = declaration.policies.adopt.is_some();
     record.last_served = None;
-    lineage::add(record, header, declaration, adopts)
+    let id = lineage::add(record, header, declaration.clone(), adopts);
+    if let Some(former) = former {
+        record[id].supersede(former);
+    }
+    deploy(id, declaration, false)
 }
 
 fn deploy(incarnation: IncarnationId, declaration: Declaration, is_rollback: bool) -> Goal {

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use trueup_contract::Removal;
 
-use super::context::StackCheck;
+use super::context::{Context, Facts, StackCheck};
 use super::lineage;
 use crate::cloudformation::StackResource;
 use crate::history::{EventKind, HistoryEntry};
@@ -26,6 +26,11 @@ pub fn check_due_at(record: &Record) -> Option<Timestamp> {
 /// A stack with a request open holds the resource, and one that was never seen cannot have gone.
 pub fn may_check(record: &Record) -> bool {
     record.pending.is_none() && record.stack_seen_at.is_some()
+}
+
+/// Whether CloudFormation can be asked what the stack holds, and this step has not asked yet.
+pub(super) fn is_unchecked(record: &Record, facts: &Facts, cx: &Context<'_>) -> bool {
+    facts.stack_check.is_none() && !cx.is_stack_checked && may_check(record)
 }
 
 /// Whether a record's claims will be given up, or would be if its stack turned out to hold nothing.

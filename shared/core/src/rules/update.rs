@@ -77,7 +77,7 @@ pub fn choose<A>(
     }
 
     let adopts = adoption.is_some();
-    let is_missing = loss.is_some() || (incarnation.awaits_rebuild() && plan.cloud_id.is_none());
+    let is_missing = plan.is_missing(incarnation.awaits_rebuild());
     let collides = !adopts
         && !plan.rollout.may_overlap
         && cx.kind.collides(&incarnation.declaration.spec, &incarnation.resource.memory, &declaration.spec);

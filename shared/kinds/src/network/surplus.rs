@@ -13,6 +13,7 @@ use super::{Action, Class, Part, emr_leftovers, layout, letting_go};
 impl<'a> Builder<'a> {
     pub fn clear_surplus(&mut self) {
         self.clear_twins();
+        self.untag_again();
         let (mut doomed, mut parting) = (Vec::new(), Vec::new());
         for one in self.inventory.doomed_parts(|part| !self.layout.wants(part)) {
             match (one.part, one.presence) {
@@ -68,6 +69,16 @@ impl<'a> Builder<'a> {
             }
         }
         self.findings.changes.extend(dismantle::changes(&twins, self.observed));
+    }
+
+    /// A lagging read can hide tags that had just been set on a part when it was let go.
+    fn untag_again(&mut self) {
+        for (part, id) in &self.memory.let_go {
+            if let Some(thing) = self.observed.find(part.class(), id).filter(|thing| thing.is_staying()) {
+                let untagging = letting_go::untag(&part.to_string(), thing, self.subject);
+                self.findings.changes.extend(untagging.into_iter().map(|it| it.because(Cause::Housekeeping)));
+            }
+        }
     }
 
     /// Whether all that the edit adds is set up, so that a deploy that fails has removed nothing.

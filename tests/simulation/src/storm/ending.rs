@@ -52,9 +52,14 @@ impl Storm {
         }
     }
 
-    /// Does what a person would: removes what the alarm names, and repairs what a policy leaves.
+    /// Does what a person would: removes what the alarm names, repairs what a policy leaves, and
+    /// dismisses the failure of a rotation whose new cluster they terminated themselves.
     fn attend(&mut self) -> Result<(), Violation> {
-        for Slot { key, is_edited, .. } in &self.slots {
+        for Slot { key, is_edited, destroyed, .. } in &self.slots {
+            let detail = self.simulation.world().status(key).detail;
+            if destroyed.iter().any(|id| detail.contains(&format!("the rotation failed: cluster {id} "))) {
+                self.simulation.command(key, Command::Resume)?;
+            }
             let (has_leftover, policy) = {
                 let world = self.simulation.world();
                 let held = world.cloudformation.held(key.stack_name(), &key.logical_id);

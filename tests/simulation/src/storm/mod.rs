@@ -68,6 +68,8 @@ struct Slot {
     is_paused: bool,
     /// Whether anything was done to it behind trueup's back.
     is_edited: bool,
+    /// The ids of what was destroyed behind trueup's back.
+    destroyed: Vec<String>,
 }
 
 struct Storm {
@@ -223,6 +225,7 @@ impl Storm {
                 has_been_declared: false,
                 is_paused: false,
                 is_edited: false,
+                destroyed: Vec::new(),
             });
         }
         Ok(())
@@ -311,6 +314,7 @@ impl Storm {
         }
         self.simulation.world().note_edit(key, &edit);
         self.slots[slot].is_edited = true;
+        self.slots[slot].destroyed.extend((edit.outcome == Outcome::Destroyed).then(|| id.clone()));
         self.simulation
             .meddle(&format!("{} on {id}", edit.name), |models, now| (edit.apply)(models, &id, now));
         if self.has_trail {

@@ -53,6 +53,7 @@ impl Storm {
             has_been_declared: true,
             is_paused: false,
             is_edited: false,
+            destroyed: Vec::new(),
         });
 
         let (mut properties, now) = (base.clone(), self.simulation.now());
