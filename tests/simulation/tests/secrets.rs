@@ -11,6 +11,7 @@ use trueup_simulation::scenarios::STACK;
 use crate::fixture::Story;
 
 const DB: &str = "prod-0/db";
+const MARKER: &str = "/prod-0/secrets-store";
 
 fn store() -> Story {
     Story::about("secret-store", |_| {})
@@ -159,4 +160,21 @@ fn an_edit_that_names_something_unreadable_fails_its_deploy() {
     story.create(json!({}));
     assert_eq!(story.deploy_with(json!({"VersionId": "0".repeat(32)})), "UPDATE_ROLLBACK_COMPLETE");
     assert!(story.reason().contains("cannot read secret theirs-0/db"), "{}", story.reason());
+}
+
+#[test]
+fn a_purged_store_leaves_alone_the_one_that_somebody_has_built_under_its_name() {
+    let mut story = store();
+    let id = story.create(json!({}));
+    story.edit("purge everything", &id);
+    let theirs =
+        [(tags::INSTALLATION, "trueup"), (tags::RESOURCE, "other/Store"), (tags::INCARNATION, "theirs")];
+    story.in_secrets_manager(|model| {
+        model.set_parameter(MARKER, "theirs");
+        model.edit_tags(MARKER, |tags| tags.extend(theirs.map(|(key, value)| (key.into(), value.into()))));
+    });
+    let writes = story.writes();
+    story.await_check();
+    story.await_check();
+    assert_eq!((story.writes(), story.health()), (writes, Health::Missing));
 }

@@ -87,8 +87,12 @@ fn looks_gone(context: &Context<'_>, memory: &Memory) -> bool {
     let counts = |(path, live): (&String, _)| {
         !is_dropped(path) && (subject.adopting || memory.holds(subject, path, live))
     };
+    // Somebody may have built another store under the name since.
+    let is_anothers = |tags: &Tags| {
+        !subject.adopting && tags.contains_key(tags::INCARNATION) && !subject.identity.owns(tags)
+    };
     (memory.marked || subject.adopted.is_some())
-        && observed.marker.is_none()
+        && observed.marker.as_ref().is_none_or(is_anothers)
         && !observed.secrets.iter().any(counts)
 }
 
