@@ -11,8 +11,8 @@ use serde_json::Value;
 
 use crate::properties::{Field, Problems};
 use crate::{
-    Attempt, Attributes, Bounds, CloudError, Condition, Creation, Declaration, Difference, Driver, Edit,
-    Kind, Listed, Occasion, Plan, Profile, Removal, Signal, Situation, Subject, Tags, declaration,
+    Attempt, Attributes, Bounds, CloudError, Creation, Declaration, Difference, Driver, Edit, Kind, Listed,
+    Occasion, Plan, Profile, Removal, Signal, Situation, Subject, Tags, declaration,
 };
 
 pub type AnyPlan = Plan<Value, AnyAction>;

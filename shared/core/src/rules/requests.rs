@@ -190,13 +190,11 @@ fn update(
 
     match record[id].removal() {
         Some(Removal::Release) if is_rollback => {
+            // The request may name a resource that the failed update adopted in its place.
+            let held = record[id].stack_ids.physical_id.clone().unwrap_or_else(|| physical_id.to_owned());
+            turn_back_to(record, id, &held);
             record.status.set(Health::Released, "");
-            Err(Response::deployed(
-                header,
-                physical_id.to_owned(),
-                record[id].resource.attributes.clone(),
-                None,
-            ))
+            Err(Response::deployed(header, held, record[id].resource.attributes.clone(), None))
         }
         Some(Removal::Release) if adopts => {
             let released = &record[id];
