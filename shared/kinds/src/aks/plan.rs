@@ -44,19 +44,21 @@ pub fn presence(situation: Situation<'_, AksCluster>) -> Plan<Memory, Action> {
 
     let failure = ending.and_then(|ending| failure(ending, live, occasion));
     let moves = moves(&id, spec);
+    let mut findings =
+        Comparison { incarnation: &subject.identity.incarnation, spec, previous, memory: &memory, live }
+            .findings();
     let changes = match subject.other_installation(&live.tags()) {
         Some(refusal) => vec![refusal],
-        None if !moves.is_empty() => moves,
+        None if !moves.is_empty() => {
+            // Drift that went unlisted would pass for the edit of the next deploy.
+            let drift = findings.needs.into_iter().map(|need| need.difference);
+            moves
+                .into_iter()
+                .chain(drift.map(|it| it.reported("the cluster must be replaced first")))
+                .collect()
+        }
         None if live.state() == "Deleting" || failure.is_some() => Vec::new(),
         None => {
-            let mut findings = Comparison {
-                incarnation: &subject.identity.incarnation,
-                spec,
-                previous,
-                memory: &memory,
-                live,
-            }
-            .findings();
             findings.needs.splice(..0, tags::needs(&subject, spec, &live.tags(), previous.is_some()));
             if occasion == Occasion::Deploy {
                 findings.needs.extend(retries(spec, live));
