@@ -118,7 +118,9 @@ fn routine_check(record: &Record, id: IncarnationId, phase: Phase, now: Timestam
     let is_searching = incarnation.writes.intents.search_since(now).is_some();
     let interval = match (phase, policies.drift_policy) {
         (Phase::Active { .. }, DriftPolicy::Ignore) if !is_searching => {
-            policies.drift_interval.max(IGNORED_INTERVAL)
+            // What is left to check is the stack, and other steps must not put that off.
+            let until_due = stack::check_due_at(record).map_or(IGNORED_INTERVAL, |at| at.duration_since(now));
+            policies.drift_interval.max(until_due.min(IGNORED_INTERVAL))
         }
         (Phase::Active { .. }, _) => policies.drift_interval,
         _ => LEFTOVER_INTERVAL,

@@ -26,7 +26,8 @@ fn work_is_urgent_and_checks_wait_for_the_quota() {
     let with_edge = Plan { wake_at: Some(Timestamp::UNIX_EPOCH + seconds(101)), ..ready("j-1") };
     for (policies, plan, urgent, check) in [
         ("", ready("j-1"), None, Some((300, false))),
-        ("DriftPolicy=Ignore", ready("j-1"), None, Some((3600, false))),
+        // An hour after its stack was last seen.
+        ("DriftPolicy=Ignore", ready("j-1"), None, Some((3540, false))),
         (
             "DriftPolicy=Ignore",
             Plan { check_interval: Some(seconds(120)), ..ready("j-1") },
