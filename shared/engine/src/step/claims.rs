@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use futures::future::try_join_all;
+use trueup_contract::SCALE_TOPICS;
 use trueup_core::ResourceKey;
 use trueup_core::model::Link;
 use trueup_core::rules::{links, rotation};
@@ -47,6 +48,13 @@ pub async fn take_rotation_slot(
         }
     }
     Ok(Err(format!("MaxConcurrentRotations ({count}) allows no more at once")))
+}
+
+/// A write may give a cluster's id to jobs, whose scale requests must then find the resource.
+pub async fn subscribe_to_scale_requests(leased: &mut LeasedRecord<'_>) -> PortResult<()> {
+    let mut wanted = links::wanted(&leased.record);
+    wanted.retain(|link| matches!(link, Link::Topic(topic) if topic.starts_with(SCALE_TOPICS)));
+    link(leased, wanted).await.map(drop)
 }
 
 pub async fn sync_links(leased: &mut LeasedRecord<'_>) -> PortResult<()> {

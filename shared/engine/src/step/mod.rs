@@ -169,6 +169,7 @@ impl Step<'_, '_> {
     ) -> PortResult<Turn> {
         let kind = self.cloud.driver(&self.leased.record[id].declaration)?;
         let wanted = cloud::merge(kind, &self.leased.record[id], changes);
+        claims::subscribe_to_scale_requests(self.leased).await?;
         let saved = self.leased.save_intents(id, wanted, observed_at).await?;
         let (begun, results) = self.cloud.apply(kind, &self.leased.record, id, saved).await;
         Ok(self.leased.with(kind, |record, cx| {
