@@ -116,7 +116,7 @@ impl Simulation {
                 drop(world);
                 return self.judge_ready(key, declared).map(|()| None);
             }
-            Health::Released if world.oracle.asked.get(&key.to_string()).is_some_and(|it| it.is_released) => {
+            Health::Released if world.was_released(key) => {
                 return Ok(None);
             }
             Health::Drifted => world.excuse_for_drift(key, &status, declared),

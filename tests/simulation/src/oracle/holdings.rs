@@ -127,7 +127,10 @@ impl Holding {
                 let scaling = (self.right(properties) == Right::Scaling).then(|| &properties["Scaling"]);
                 let (group, fleet) =
                     (named(&instances["InstanceGroups"], name), named(&instances["InstanceFleets"], name));
-                json!([group["InstanceCount"], group["InstanceType"], fleet[target], scaling])
+                // The stand-ins that a swap of `workers` has called in leave with its rollback.
+                let stands_in_for = (name == "backup")
+                    .then(|| &named(&instances["InstanceGroups"], "workers")["InstanceType"]);
+                json!([group["InstanceCount"], group["InstanceType"], fleet[target], scaling, stands_in_for])
             }
             Self::SecretValue(path, key) => properties["Secrets"][path][key].clone(),
             Self::NodePool(name) => json!(named(&properties["NodePools"], name).is_null()),

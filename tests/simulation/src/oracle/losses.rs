@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use trueup_core::ResourceKey;
 use trueup_core::input::Command;
+use trueup_core::model::Record;
 use trueup_models::LiveResource;
 
 use super::holdings::{self, Holding, Holdings, Right};
@@ -86,6 +87,10 @@ impl World {
         self.note_obstacles();
     }
 
+    pub(crate) fn was_released(&self, key: &ResourceKey) -> bool {
+        self.oracle.asked.get(&key.to_string()).is_some_and(|asked| asked.is_released)
+    }
+
     pub(super) fn note_command_taken(&mut self, key: &ResourceKey, id: &str) {
         let asked = self.oracle.asked.get_mut(&key.to_string());
         asked.and_then(|asked| asked.switch.as_mut()).into_iter().for_each(|it| it.is_taken |= it.id == id);
@@ -96,7 +101,11 @@ impl World {
     }
 
     pub(crate) fn note_quiet(&mut self) {
-        for asked in self.oracle.asked.values_mut() {
+        // An edit that trouble has stopped goes on once that has passed, so it is still under way.
+        let owes_edit = |record: Record| record.active().is_some_and(|held| held.edits.is_unfinished);
+        let owing = self.table.items.values().filter(|item| item.decode().is_ok_and(owes_edit));
+        let owing: Vec<_> = owing.map(|item| item.key.to_string()).collect();
+        for (_, asked) in self.oracle.asked.iter_mut().filter(|(name, _)| !owing.contains(name)) {
             *asked =
                 Asked { switch: asked.switch.take(), is_released: asked.is_released, ..Asked::default() };
         }

@@ -105,7 +105,8 @@ impl World {
             || held.replaced_with.is_some()
             || stack.predecessors.iter().any(|earlier| earlier.id != held.id)
             || stack.status.ends_with("_FAILED");
-        let is_being_rebuilt = held.id != cluster && self.status(&key).health == Health::Repairing;
+        let is_being_rebuilt =
+            held.id != cluster && matches!(self.status(&key).health, Health::Missing | Health::Repairing);
         (asked.may_be_paused().then_some(Excuse::ScalePaused))
             .or((asked.is_released || is_changing_hands).then_some(Excuse::ScaleUnmanaged))
             .or(is_being_rebuilt.then_some(Excuse::ScaleNotRunning))

@@ -108,12 +108,10 @@ impl World {
     fn has_served(&self, id: &str) -> bool {
         let mut accepted = self.cloudformation.requests.iter().filter(|sent| sent.was_accepted);
         let gives_it = |answer: &(Timestamp, Value)| answer.1["PhysicalResourceId"] == id;
-        let is_addressable = self
-            .oracle
-            .work
-            .addressed
-            .iter()
-            .any(|other| self.oracle.built.get(other) == self.oracle.built.get(id));
+        let is_addressable = self.oracle.work.addressed.iter().any(|other| {
+            self.oracle.built.get(other) == self.oracle.built.get(id)
+                || self.oracle.rebuilt.get(id) == Some(other)
+        });
         accepted
             .any(|sent| sent.event["RequestType"] != "Delete" && sent.answer.as_ref().is_some_and(gives_it))
             || self.oracle.work.addressed.contains(id)

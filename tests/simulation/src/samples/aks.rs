@@ -152,6 +152,12 @@ impl Sample for Aks {
         field.ends_with("Version") && earlier["Version"].as_str() > declared["Version"].as_str()
     }
 
+    fn remove_by_hand(&self, models: &mut Models, id: &str, field: &str) {
+        if let Some(pool) = field.strip_prefix("NodePools.") {
+            models.get::<Azure>().remove_pool(id, pool);
+        }
+    }
+
     fn calm(&self, models: &mut Models, _: Timestamp) {
         models.get::<Azure>().cancel_failures();
     }

@@ -141,6 +141,9 @@ pub trait Sample: Sync {
         false
     }
 
+    /// Deletes a part that an adopted resource came with, and that trueup only reports.
+    fn remove_by_hand(&self, _models: &mut Models, _id: &str, _field: &str) {}
+
     /// When a scaling schedule last opened or closed.
     fn last_schedule_edge(&self, _now: Timestamp) -> Option<Timestamp> {
         None

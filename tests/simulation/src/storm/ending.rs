@@ -1,12 +1,13 @@
 //! What must hold once the faults have stopped: convergence, silence and a teardown that leaves nothing.
 
 use jiff::SignedDuration;
+use trueup_core::ResourceKey;
 use trueup_core::input::Command;
 
 use super::{Slot, Storm};
 use crate::faults::Faults;
 use crate::scenarios::A_CHECK;
-use crate::{Excuse, Violation};
+use crate::{Excuse, Simulation, Violation};
 
 /// Once the faults stop and the stacks have settled, everything must converge within this time.
 const CONVERGENCE: SignedDuration = SignedDuration::from_mins(90);
@@ -52,14 +53,10 @@ impl Storm {
         }
     }
 
-    /// Does what a person would: removes what the alarm names, repairs what a policy leaves, and
-    /// dismisses the failure of a rotation whose new cluster they terminated themselves.
+    /// Does what a person would: removes what the alarm names, and repairs what a policy leaves.
     fn attend(&mut self) -> Result<(), Violation> {
         for Slot { key, is_edited, destroyed, .. } in &self.slots {
-            let detail = self.simulation.world().status(key).detail;
-            if destroyed.iter().any(|id| detail.contains(&format!("the rotation failed: cluster {id} "))) {
-                self.simulation.command(key, Command::Resume)?;
-            }
+            tidy_up(&mut self.simulation, key, destroyed)?;
             let (has_leftover, policy) = {
                 let world = self.simulation.world();
                 let held = world.cloudformation.held(key.stack_name(), &key.logical_id);
@@ -115,4 +112,23 @@ impl Storm {
             self.simulation.settle()?;
         }
     }
+}
+
+/// Sees to what the storm's own actions have left for a person.
+fn tidy_up(simulation: &mut Simulation, key: &ResourceKey, destroyed: &[String]) -> Result<(), Violation> {
+    let status = simulation.world().status(key);
+    let failed_with = |id| status.detail.contains(&format!("the rotation failed: cluster {id} "));
+    if destroyed.iter().any(failed_with) {
+        simulation.command(key, Command::Resume)?;
+    }
+    // After a release, a stale `Adopt` can name a resource that has parts of an older template.
+    let was_released = simulation.world().was_released(key);
+    let Some(id) = simulation.live_id(key).filter(|_| was_released) else { return Ok(()) };
+    for drift in &status.drift {
+        if drift.left_because.as_ref().is_some_and(|why| why.contains("never declared")) {
+            let field = &drift.difference.field;
+            simulation.meddle(field, |models, _| simulation.sample.remove_by_hand(models, &id, field));
+        }
+    }
+    Ok(())
 }
