@@ -105,10 +105,10 @@ impl World {
             || held.replaced_with.is_some()
             || stack.predecessors.iter().any(|earlier| earlier.id != held.id)
             || stack.status.ends_with("_FAILED");
-        // Until trueup has read a new cluster, it has given nobody the id.
+        // Until trueup has read a new cluster or an Address names it, no job can know its id.
+        let is_unannounced = !self.has_been_read(&key, cluster) && !self.oracle.work.was_addressed(cluster);
         let is_being_rebuilt = held.id != cluster
-            && (matches!(self.status(&key).health, Health::Missing | Health::Repairing)
-                || !self.has_been_read(&key, cluster));
+            && (is_unannounced || matches!(self.status(&key).health, Health::Missing | Health::Repairing));
         (asked.may_be_paused().then_some(Excuse::ScalePaused))
             .or((asked.is_released || is_changing_hands).then_some(Excuse::ScaleUnmanaged))
             .or(is_being_rebuilt.then_some(Excuse::ScaleNotRunning))
