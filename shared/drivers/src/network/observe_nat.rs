@@ -25,7 +25,7 @@ impl Networks {
             self.describe(Class::Instance, vec![in_nat_groups(names)]),
         ];
         reads.extend(names.iter().flat_map(|name| {
-            [self.role(name, scope.inline_policies).boxed(), self.instance_profile(name).boxed()]
+            [self.role(name, scope.doomed_roles.contains(name)).boxed(), self.instance_profile(name).boxed()]
         }));
         if scope.adopting {
             reads.push(self.describe(Class::Address, vec![in_nat_groups(names)]));

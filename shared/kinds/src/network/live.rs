@@ -300,7 +300,7 @@ pub struct Role {
     pub arn: String,
     /// The inline policy that trueup writes.
     pub policy: Option<Value>,
-    /// The names of all inline policies, if [`super::Scope::inline_policies`] asked for them.
+    /// The names of all inline policies, if [`super::Scope::doomed_roles`] asked for them.
     pub inline_policies: Vec<String>,
     pub attached_policies: Vec<String>,
 }

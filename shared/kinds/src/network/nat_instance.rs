@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use serde_json::{Value, json};
-use trueup_contract::{Change, Difference, Impact, Occasion, READ_LAG, Subject};
+use trueup_contract::{Cause, Change, Difference, Impact, Occasion, READ_LAG, Subject};
 
 use super::action::{change, differ};
 use super::build::Builder;
@@ -230,7 +230,9 @@ impl<'a> Builder<'a> {
             let difference = differ(part, "Size", Some(format!("{desired} ({min} to {max})")), 1);
             self.correct(difference, &thing.id, could_boot.then_some(Edit::ResizeToOne));
         }
-        let is_aimed = self.aim_group(part, thing, group);
+        let is_late = self.has_come_back_outdated(part, thing);
+        let cause = if is_late { Cause::Housekeeping } else { Cause::Declaration };
+        let is_aimed = self.aim_group(part, thing, group, cause);
 
         let tags = self.layout.tags(part, self.subject, self.memory);
         let digest = self.launch(part).map(|launch| launch.digest());
@@ -241,8 +243,10 @@ impl<'a> Builder<'a> {
                 let difference =
                     differ(part, "Instance", Some(running), format!("a new {}", self.machine_text()));
                 let retire = (is_aimed && could_boot).then_some(Edit::Retire);
-                self.findings.changes.push(change(difference, Impact::Disruptive, &live.id, retire));
-                is_rolling = self.edits_machine();
+                self.findings
+                    .changes
+                    .push(change(difference, Impact::Disruptive, &live.id, retire).because(cause));
+                is_rolling = is_late || self.edits_machine();
             }
             if !is_rolling {
                 self.retag(&format!("{part}.Instance"), live, &tags);
@@ -267,8 +271,21 @@ impl<'a> Builder<'a> {
         self.occasion != Occasion::Routine && self.previous.is_some_and(is_other)
     }
 
+    /// A create that timed out can bring back a deleted group, with the machine of an earlier deploy.
+    fn has_come_back_outdated(&self, part: Part, group: &Thing) -> bool {
+        let Some(machine) = &self.memory.machine else { return false };
+        let serving = self.memory.parts.get(&part).and_then(|known| known.serving.as_ref());
+        self.subject.search_since.is_some()
+            && !self.edits_machine()
+            && instances(self.observed, &group.id).any(|(live, instance)| {
+                live.tags.contains_key(LAUNCH_TAG)
+                    && serving.is_none_or(|(id, _)| *id != live.id)
+                    && (instance.instance_type != machine.instance_type || instance.image != machine.image)
+            })
+    }
+
     /// Gives whether the group launches what is declared.
-    fn aim_group(&mut self, part: Part, thing: &Thing, group: &Group) -> bool {
+    fn aim_group(&mut self, part: Part, thing: &Thing, group: &Group, cause: Cause) -> bool {
         let text =
             |template: &str, version: &str, subnet: &str| format!("{template} version {version} in {subnet}");
         let live = text(&group.template, &group.version, &group.subnets);
@@ -281,7 +298,8 @@ impl<'a> Builder<'a> {
                 None => (self.machine_text(), None),
             };
         if live != wanted {
-            self.correct(differ(part, "LaunchTemplate", Some(&live), &wanted), &thing.id, edit);
+            let difference = differ(part, "LaunchTemplate", Some(&live), &wanted);
+            self.findings.changes.push(change(difference, Impact::Harmless, &thing.id, edit).because(cause));
         }
         live == wanted
     }

@@ -19,8 +19,8 @@ pub struct Scope {
     pub image: Option<ImageQuery>,
     /// The names of the fck-nats whose parts may exist.
     pub nat_names: Vec<String>,
-    /// Whether to list their roles' inline policies, none of which may be left when a role is deleted.
-    pub inline_policies: bool,
+    /// Those of them whose roles are to go. Their inline policies are listed, since none may be left by then.
+    pub doomed_roles: Vec<String>,
     /// Whether to read the VPC's interfaces and security groups.
     pub occupants: bool,
     /// Whether to read all else that could stop the VPC's deletion.
@@ -53,8 +53,8 @@ impl Scope {
             });
         }
         let has_nat = |part: &Part| part.zone.is_some_and(|zone| zone < spec.nat_count());
-        let stays = |part: &Part| spec.nat_strategy == NatStrategy::FckNat && has_nat(part);
-        scope.inline_policies = memory.parts.keys().any(|part| part.class() == Class::Role && !stays(part));
+        let staying = if spec.nat_strategy == NatStrategy::FckNat { spec.nat_count() } else { 0 };
+        scope.doomed_roles = scope.nat_names.iter().skip(staying).cloned().collect();
         let wanted_again = memory.let_go.iter().filter(|(part, _)| has_nat(part));
         scope.known.extend(wanted_again.map(|(part, id)| (part.class(), id.clone())));
         scope.occupants = scope.adopting
@@ -65,10 +65,9 @@ impl Scope {
     }
 
     pub fn of_removal(subject: &Subject<'_>, memory: &Memory) -> Self {
-        let nat_names = memory.nat_names.clone();
         Self {
-            nat_names,
-            inline_policies: true,
+            nat_names: memory.nat_names.clone(),
+            doomed_roles: memory.nat_names.clone(),
             occupants: true,
             blockers: true,
             ..Self::of_parts(subject, memory)

@@ -61,12 +61,8 @@ impl<'a> Builder<'a> {
         let subnets = subnets(&twins);
         self.memory.has_twin_subnet = !subnets.is_empty();
         if self.observed.has_occupants {
-            for mut change in emr_leftovers::vacate(&subnets, self.observed, true) {
-                if let Remedy::Refuse(why) = change.remedy {
-                    change.remedy = Remedy::Report(why);
-                }
-                self.findings.changes.push(change.because(Cause::Housekeeping));
-            }
+            let vacating = emr_leftovers::vacate(&subnets, self.observed, true);
+            self.findings.changes.extend(vacating.into_iter().map(as_housekeeping));
         }
         self.findings.changes.extend(dismantle::changes(&twins, self.observed));
     }
@@ -109,13 +105,11 @@ impl<'a> Builder<'a> {
 
     /// Nothing is removed while others need any of it. A deploy is refused; after a rollback, what
     /// stays is ours and bills, so a person must hear of it.
-    fn hold(&mut self, mut refusals: Vec<Change<Action>>) {
-        for change in refusals.iter_mut().filter(|_| self.occasion != Occasion::Deploy) {
-            if let Remedy::Refuse(why) = &change.remedy {
-                (change.remedy, change.cause) = (Remedy::Report(why.clone()), Cause::Housekeeping);
-            }
+    fn hold(&mut self, refusals: Vec<Change<Action>>) {
+        match self.occasion {
+            Occasion::Deploy => self.findings.changes.extend(refusals),
+            _ => self.findings.changes.extend(refusals.into_iter().map(as_housekeeping)),
         }
-        self.findings.changes.extend(refusals);
     }
 
     fn let_go(&mut self, part: Part, thing: &Thing, is_time: bool) {
@@ -139,4 +133,12 @@ impl<'a> Builder<'a> {
 fn subnets<'a>(doomed: &[Doomed<'a>]) -> Vec<&'a str> {
     let subnets = doomed.iter().filter_map(Doomed::seen).filter(|thing| thing.class() == Class::Subnet);
     subnets.map(|subnet| subnet.id.as_str()).collect()
+}
+
+/// No deploy is behind it that could be refused, so a refusal is only reported.
+fn as_housekeeping(mut change: Change<Action>) -> Change<Action> {
+    if let Remedy::Refuse(why) = change.remedy {
+        change.remedy = Remedy::Report(why);
+    }
+    change.because(Cause::Housekeeping)
 }
