@@ -24,6 +24,11 @@ impl Stack {
         matches!(self.status.as_str(), "DELETE_FAILED" | "ROLLBACK_FAILED")
     }
 
+    /// Until its first deploy ends, it cannot have let go of anything.
+    pub fn is_being_created(&self) -> bool {
+        matches!(self.status.as_str(), "CREATE_IN_PROGRESS" | "CREATE_FAILED")
+    }
+
     pub fn is_deleted(&self) -> bool {
         self.status == "DELETE_COMPLETE"
     }
@@ -61,6 +66,8 @@ pub enum StackResource {
     /// It was not asked, or is in the middle of an operation.
     #[default]
     Unknown,
+    /// It lists nothing, but is not at rest. It may have retained the resource, or not have heard of it yet.
+    Unlisted,
     Nothing,
     Id(String),
 }

@@ -66,7 +66,7 @@ pub struct Facts {
 pub enum StackCheck {
     Unchanged,
     Changed,
-    /// An error means unknown, not gone.
+    /// CloudFormation could not be asked, or cannot say yet. That does not mean gone.
     Unknown,
 }
 

@@ -67,7 +67,7 @@ pub fn create_in_doubt(record: &Record, request: &Request, held: &StackResource)
     let stack_lacks_our_id = match held {
         StackResource::Id(held) => held == id,
         StackResource::Nothing => matches!(request.phase, StackPhase::RollingBack | StackPhase::Deleting),
-        StackResource::Unknown => false,
+        StackResource::Unknown | StackResource::Unlisted => false,
     };
     record.unconfirmed_create_at.filter(|_| matches!(request.body, RequestBody::Delete) && stack_lacks_our_id)
 }

@@ -61,7 +61,7 @@ pub fn wait(
     }
 }
 
-/// With no error, it is CloudFormation that could not be asked.
+/// With no error, it is CloudFormation that could not say whether the stack holds the resource.
 pub fn later(record: &mut Record, id: IncarnationId, error: Option<&CloudError>, cx: &Context<'_>) -> Wake {
     let is_awaited = record.pending.is_some() || !record.inbox.signals.is_empty();
     let incarnation = &mut record[id];

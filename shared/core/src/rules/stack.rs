@@ -47,6 +47,7 @@ pub fn on_checked(record: &mut Record, held: &StackResource, now: Timestamp) -> 
     record.stack_seen_at = Some(now);
     match held {
         StackResource::Unknown => {}
+        StackResource::Unlisted => return StackCheck::Unknown,
         StackResource::Nothing => keep_only(record, None, now),
         StackResource::Id(id) => keep_only(record, Some(id), now),
     }

@@ -15,7 +15,7 @@ pub async fn check(leased: &mut LeasedRecord<'_>) -> StackCheck {
     }
     match settled_resource(leased.ports, &leased.key).await {
         Ok(held) => {
-            leased.is_stack_checked = true;
+            leased.is_stack_checked = held != StackResource::Unlisted;
             stack::on_checked(&mut leased.record, &held, leased.ports.clock.now())
         }
         Err(error) => {
@@ -59,11 +59,12 @@ pub async fn resource(ports: &Ports, key: &ResourceKey) -> PortResult<StackResou
 /// and leave the id out of date.
 async fn settled_resource(ports: &Ports, key: &ResourceKey) -> PortResult<StackResource> {
     match ports.retry(|| ports.stacks.describe(&key.stack_id)).await? {
-        Some(stack) if stack.is_half_deleted() => Ok(match resource(ports, key).await? {
-            StackResource::Nothing => StackResource::Nothing,
+        Some(stack) if stack.is_being_created() => Ok(StackResource::Unknown),
+        Some(stack) if !stack.is_settled() => Ok(match resource(ports, key).await? {
+            StackResource::Nothing if stack.is_half_deleted() => StackResource::Nothing,
+            StackResource::Nothing => StackResource::Unlisted,
             _ => StackResource::Unknown,
         }),
-        Some(stack) if !stack.is_settled() => Ok(StackResource::Unknown),
         Some(stack) if !stack.is_deleted() => resource(ports, key).await,
         _ => Ok(StackResource::Nothing),
     }

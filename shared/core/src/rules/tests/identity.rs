@@ -227,6 +227,7 @@ fn what_a_settled_stack_no_longer_holds_is_released_rather_than_repaired() {
     for (held, expected, written) in [
         (StackResource::Id("j-1".to_owned()), ACTIVE, 1),
         (StackResource::Unknown, ACTIVE, 1),
+        (StackResource::Unlisted, ACTIVE, 0),
         (StackResource::Nothing, RELEASING, 0),
     ] {
         let mut stage = Stage::deployed("");

@@ -58,10 +58,12 @@ fn none_begins_unless_the_cluster_is_ready_unprotected_and_would_be_deleted() {
 
 #[test]
 fn none_begins_for_a_resource_that_its_stack_has_let_go_of() {
-    let mut stage = Stage::deployed("");
-    stage.evidence.stack_resource = StackResource::Nothing;
-    stage.turn(FIRST, old());
-    assert_eq!(stage.phases(), [RELEASING]);
+    for (held, expected) in [(StackResource::Nothing, RELEASING), (StackResource::Unlisted, ACTIVE)] {
+        let mut stage = Stage::deployed("");
+        stage.evidence.stack_resource = held;
+        stage.turn(FIRST, old());
+        assert_eq!(stage.phases(), [expected]);
+    }
 }
 
 #[test]
