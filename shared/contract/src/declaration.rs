@@ -33,6 +33,8 @@ pub struct Profile {
     pub hands_over: bool,
     /// Whether a deploy that trouble has stopped, and that no stack will undo, goes on once that has passed.
     pub resumes_edits: bool,
+    /// Whether a recreation takes over a part of what went missing, and so has that to remove from the start.
+    pub inherits_parts: bool,
 }
 
 impl Profile {
@@ -57,6 +59,7 @@ impl Profile {
             volatile_outputs: &[],
             hands_over: false,
             resumes_edits: false,
+            inherits_parts: false,
         }
     }
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::properties::{Field, Shape};
-use crate::{Declaration, Difference, Tags};
+use crate::{Change, Declaration, Difference, Impact, Tags};
 
 /// Which differences from a declaration are a deploy's to close.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +21,22 @@ impl Edit<'_> {
         keys.filter(|key| former.iter().any(|former| former.tags.get(*key) != tags.get(*key)))
             .cloned()
             .collect()
+    }
+}
+
+/// How the resource differs from a former declaration.
+#[derive(Default)]
+pub(crate) struct FormerPlan {
+    pub differences: Vec<Difference>,
+    /// See [`crate::Plan::is_partial`].
+    pub is_partial: bool,
+}
+
+impl FormerPlan {
+    /// A partial plan leaves drift out too, and nothing was written in place for its declaration.
+    pub fn shows_edit<A>(&self, change: &Change<A>) -> bool {
+        (!self.is_partial || change.impact == Impact::Replacing)
+            && !self.differences.contains(&change.difference)
     }
 }
 

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::edit::FormerPlan;
 use crate::properties::{Field, Problems};
 use crate::{
     Attempt, Attributes, Bounds, CloudError, Creation, Declaration, Difference, Driver, Edit, Kind, Listed,
@@ -158,6 +159,7 @@ impl<K: Kind, D: Driver<K>> AnyDriver for Erased<K, D> {
                 .into_iter()
                 .map(|change| change.map(|action| AnyAction(Box::new(action))))
                 .collect(),
+            is_partial: plan.is_partial,
             condition: plan.condition,
             cloud_id: plan.cloud_id,
             attributes: plan.attributes,
@@ -227,7 +229,7 @@ fn plan_edit<K: Kind>(
     situation: Situation<'_, K>,
     input: &PlanInput<'_>,
 ) -> Result<Plan<K::Memory, K::Action>, CloudError> {
-    let former_differences = |former: &Declaration| {
+    let former_plan = |former: &Declaration| {
         let plan = K::plan(Situation {
             subject: Subject { tags: &former.tags, ..situation.subject },
             occasion: Occasion::Rollback,
@@ -237,11 +239,12 @@ fn plan_edit<K: Kind>(
             observed: situation.observed.clone(),
             signals: situation.signals,
         });
-        Ok(plan.changes.into_iter().map(|change| change.difference).collect())
+        let differences = plan.changes.into_iter().map(|change| change.difference).collect();
+        Ok(FormerPlan { differences, is_partial: plan.is_partial })
     };
-    let former: Vec<Vec<Difference>> = match input.edit {
-        Edit::Everything => vec![Vec::new()],
-        Edit::Since(former) => former.iter().map(former_differences).collect::<Result<_, CloudError>>()?,
+    let former: Vec<FormerPlan> = match input.edit {
+        Edit::Everything => vec![FormerPlan::default()],
+        Edit::Since(former) => former.iter().map(former_plan).collect::<Result<_, CloudError>>()?,
     };
     let (spec, previous) = (situation.spec, situation.previous);
     let mut plan = K::plan(situation);
@@ -249,10 +252,11 @@ fn plan_edit<K: Kind>(
         plan.changes.extend(K::replacing_edits(previous, spec).into_iter().map(Difference::replacing));
     }
     for change in &mut plan.changes {
-        change.is_edit |= former.iter().any(|differences| !differences.contains(&change.difference));
+        change.is_edit |= former.iter().any(|former| former.shows_edit(change));
     }
-    let is_in_all = |field: &&String| former.iter().all(|listed| listed.iter().any(|it| it.field == **field));
-    let fields = former.first().into_iter().flatten().map(|difference| &difference.field);
+    let is_in_all =
+        |field: &&String| former.iter().all(|former| former.differences.iter().any(|it| it.field == **field));
+    let fields = former.iter().take(1).flat_map(|former| &former.differences).map(|it| &it.field);
     plan.former_fields = fields.filter(is_in_all).cloned().collect();
     Ok(plan)
 }

@@ -19,6 +19,8 @@ pub struct Plan<Memory, Action> {
     pub memory: Memory,
     pub condition: Condition,
     pub changes: Vec<Change<Action>>,
+    /// Whether it stopped at a difference that needs a replacement, and compared nothing else.
+    pub is_partial: bool,
     /// What `Ref` gives, from the moment it is known. The engine claims it for an owning kind.
     pub cloud_id: Option<String>,
     /// Every attribute, once all ids exist. `WaitFor: Accepted` answers at that point.
@@ -57,6 +59,7 @@ impl<Memory, Action> Plan<Memory, Action> {
             memory,
             condition,
             changes: Vec::new(),
+            is_partial: false,
             cloud_id: None,
             attributes: None,
             claims: Vec::new(),
@@ -107,6 +110,11 @@ impl<Memory, Action> Plan<Memory, Action> {
     pub fn with_changes(mut self, changes: impl IntoIterator<Item = Change<Action>>) -> Self {
         self.changes.extend(changes);
         self
+    }
+
+    /// Ends the plan with a difference that needs a replacement.
+    pub fn stopping_at(self, difference: Difference) -> Self {
+        Self { is_partial: true, ..self }.with_changes([difference.replacing()])
     }
 }
 

@@ -19,9 +19,12 @@ pub fn claim_to_verify(record: &Record, id: IncarnationId) -> Option<String> {
 /// Ends the turn if it needs no plan.
 pub fn begin(record: &mut Record, id: IncarnationId, has_lost_claim: bool, cx: &Context<'_>) -> Option<Turn> {
     let incarnation = &record[id];
+    let has_inherited = incarnation.resource.is_rebuild && cx.kind.profile().inherits_parts;
     match incarnation.removal().filter(|_| incarnation.is_removing()) {
         Some(how) if has_lost_claim => Some(remove::leave_to_its_holder(record, id, how, cx)),
-        Some(how) if !incarnation.writes.touched => Some(remove::finish(record, id, how, cx)),
+        Some(how) if !incarnation.writes.touched && !has_inherited => {
+            Some(remove::finish(record, id, how, cx))
+        }
         None if is_beside_active(record, id) => rotation::stop(record, cx),
         None if incarnation.is_active() => update::make_room(record, id, cx).map(Turn::from),
         _ => None,

@@ -151,8 +151,8 @@ impl AksClusters {
             });
         }
         observed.cluster = azure.cluster(&id).await?;
-        if memory.id.is_some() || observed.cluster.as_ref().is_some_and(|live| memory.is_ours(subject, live))
-        {
+        let is_ours = observed.cluster.as_ref().is_some_and(|live| memory.is_ours(subject, live));
+        if is_ours || memory.id.is_some() || memory.secret_arn.is_some() {
             observed.secret = self.kubeconfigs.describe(&secret_name(subject.identity, &id)).await?;
         }
         Ok(observed)

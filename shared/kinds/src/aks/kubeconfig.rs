@@ -85,8 +85,8 @@ pub fn removal(
     secret: &Secret,
     removal: Removal,
 ) -> Vec<Change<Action>> {
-    // A secret that we restored has an earlier incarnation's tags until we replace them.
-    let lacks_our_tags = !secret.tags.contains_key(tags::INCARNATION)
+    // A secret that we restored or inherited has an earlier incarnation's tags until we replace them.
+    let lacks_our_tags = secret.tags.get(tags::INCARNATION).is_none_or(|token| memory.is_former(token))
         || (memory.secret_restored_at.is_some() && subject.identity.is_kin(&secret.tags));
     let is_ours = subject.identity.owns(&secret.tags)
         || (memory.secret_arn.as_ref() == Some(&secret.arn) && lacks_our_tags);

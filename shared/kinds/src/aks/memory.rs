@@ -28,12 +28,13 @@ pub struct Memory {
     /// The pools that have been declared, and that may therefore be removed.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub pools: BTreeMap<String, Marks>,
-    /// The tag of the pools that this incarnation has tried to add.
+    /// This incarnation's token, which tags what it makes. It is kept for [`Self::former_tokens`].
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pool_tag: Option<String>,
-    /// That of the cluster which went missing. It had the same id, so its late creates land on this one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub former_pool_tag: Option<String>,
+    pub token: Option<String>,
+    /// Those of the clusters that went missing, newest first. They had the same id, so their late
+    /// creates land on this one, and their secret is this one's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub former_tokens: Vec<String>,
     /// Whether a user-assigned identity has been declared, and may therefore be taken off.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub identity_declared: bool,
@@ -86,6 +87,17 @@ pub struct Ending {
 }
 
 impl Memory {
+    /// What a recreation starts with.
+    pub(super) fn inherited(self) -> Self {
+        const MOST_KEPT: usize = 4;
+        let former_tokens = self.token.into_iter().chain(self.former_tokens).take(MOST_KEPT).collect();
+        Self { former_tokens, secret_arn: self.secret_arn, ..Self::default() }
+    }
+
+    pub(super) fn is_former(&self, token: &str) -> bool {
+        self.former_tokens.iter().any(|former| former == token)
+    }
+
     /// The id to look at: the cluster's own, which an update may be about to replace.
     pub fn cluster_id(&self, subject: &Subject<'_>, spec: &Spec) -> String {
         let in_doubt = self.attempted_id.as_deref().filter(|_| subject.search_since.is_some());

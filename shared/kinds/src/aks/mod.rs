@@ -41,7 +41,8 @@ pub(crate) fn kinds() -> Vec<AnyKind> {
 }
 
 impl Kind for AksCluster {
-    const PROFILE: Profile = Profile { resumes_edits: true, ..Profile::owner("Custom::AksCluster") };
+    const PROFILE: Profile =
+        Profile { resumes_edits: true, inherits_parts: true, ..Profile::owner("Custom::AksCluster") };
 
     type Spec = Spec;
     type Memory = Memory;
@@ -116,7 +117,7 @@ impl Kind for AksCluster {
     }
 
     fn inherit(memory: Memory) -> Memory {
-        Memory { former_pool_tag: memory.pool_tag.or(memory.former_pool_tag), ..Memory::default() }
+        memory.inherited()
     }
 
     fn recognises(cloud_id: &str) -> bool {

@@ -37,28 +37,19 @@ pub fn presence(situation: Situation<'_, AksCluster>) -> Plan<Memory, Action> {
     }
     memory.note_found(occasion, spec, previous, live);
     memory.note_gone(live);
-    if spec.node_pools.iter().any(|pool| live.pool(&pool.name).is_none()) {
-        memory.pool_tag = Some(subject.identity.incarnation.clone());
-    }
+    memory.token = Some(subject.identity.incarnation.clone());
     memory.note_declared(spec);
 
     let failure = ending.and_then(|ending| failure(ending, live, occasion));
     let moves = moves(&id, spec);
-    let mut findings =
-        Comparison { incarnation: &subject.identity.incarnation, spec, previous, memory: &memory, live }
-            .findings();
+    let is_partial = !moves.is_empty();
     let changes = match subject.other_installation(&live.tags()) {
         Some(refusal) => vec![refusal],
-        None if !moves.is_empty() => {
-            // Drift that went unlisted would pass for the edit of the next deploy.
-            let drift = findings.needs.into_iter().map(|need| need.difference);
-            moves
-                .into_iter()
-                .chain(drift.map(|it| it.reported("the cluster must be replaced first")))
-                .collect()
-        }
+        None if is_partial => moves,
         None if live.state() == "Deleting" || failure.is_some() => Vec::new(),
         None => {
+            let incarnation = &subject.identity.incarnation;
+            let mut findings = Comparison { incarnation, spec, previous, memory: &memory, live }.findings();
             findings.needs.splice(..0, tags::needs(&subject, spec, &live.tags(), previous.is_some()));
             if occasion == Occasion::Deploy {
                 findings.needs.extend(retries(spec, live));
@@ -87,6 +78,7 @@ pub fn presence(situation: Situation<'_, AksCluster>) -> Plan<Memory, Action> {
         cloud_id: Some(id),
         wake_at: memory.wake_at(),
         changes,
+        is_partial,
         ..Plan::new(memory, condition)
     }
 }

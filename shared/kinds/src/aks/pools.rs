@@ -63,7 +63,7 @@ impl Comparison<'_> {
             let difference = Difference::new(path(&live.name), "present", "absent");
             let (marks, tag) =
                 (self.memory.pools.get(&live.name), live.properties["tags"][INCARNATION].as_str());
-            let is_late = (tag.is_some() && tag == self.memory.former_pool_tag.as_deref())
+            let is_late = tag.is_some_and(|tag| self.memory.is_former(tag))
                 || (tag == Some(self.incarnation) && marks.is_some_and(|marks| marks.was_gone));
             if is_late || marks.is_some() {
                 let cause = if is_late { Cause::Housekeeping } else { Cause::Declaration };

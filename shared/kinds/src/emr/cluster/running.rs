@@ -28,7 +28,7 @@ pub fn plan(written: &ClusterContext<'_>, memory: &mut Memory, cluster: &LiveClu
     if context.form() != cluster.form {
         let forms =
             [cluster.form, context.form()].map(|form| format!("instance {}s", form.word().to_lowercase()));
-        return plan.with_changes([Difference::new("Instances", &forms[0], &forms[1]).replacing()]);
+        return plan.stopping_at(Difference::new("Instances", &forms[0], &forms[1]));
     }
     let found = match &context.observed.pools {
         Some(live) => {

@@ -18,8 +18,7 @@ fn contents(situation: Situation<'_, SecretStore>) -> Plan<Memory, Action> {
     let (context, mut memory) = (Context::of(&situation), situation.memory.clone());
     let Context { spec, store, .. } = &context;
     if *store != spec.name {
-        let renaming = Difference::new("Name", store, &spec.name).replacing();
-        return Plan::new(memory, Condition::Ready).with_changes([renaming]);
+        return Plan::new(memory, Condition::Ready).stopping_at(Difference::new("Name", store, &spec.name));
     }
     if looks_gone(&context, &memory) {
         let subject = &context.subject;
