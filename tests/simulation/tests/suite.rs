@@ -81,6 +81,7 @@ const TELLING_STORMS: &[(&str, u64, &str)] = &[
     ("aks", 216_866_406_328, "a rollback from another name takes no drift for its edit"),
     ("aks", 216_866_406_791, "an adoption after a release leaves a pool that it does not declare"),
     ("aks", 802_176_483_360, "a recreation that is deleted before it has begun removes the kubeconfig"),
+    ("emr-capacity", 325_740_236_602, "a scale request does not wait for ever on a failed rollback"),
     ("emr-fleets", 2_002_376, "a reconfiguration stays owed through later updates"),
     ("emr-fleets", 4_000_193, "growth that is queued behind somebody's shrink is not a shortage"),
     ("emr-fleets", 4_001_085, "a new try for Spot is timed from when EMR is asked"),

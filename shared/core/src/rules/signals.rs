@@ -11,6 +11,8 @@ const FLOOD: usize = 20;
 const FLOOD_WINDOW: SignedDuration = SignedDuration::from_secs(10);
 /// Every step reads the cloud, and EMR allows an account one `DescribeCluster` a second.
 const SHORTEST_STEP_IN_A_FLOOD: SignedDuration = SignedDuration::from_secs(2);
+/// A stack whose rollback has failed may never make up its mind.
+const LONGEST_WAIT_FOR_A_STACK: SignedDuration = SignedDuration::from_hours(1);
 
 /// Keeps a signal for the next plan, unless it is a scale request that is settled at once.
 pub fn take(record: &mut Record, inbox_id: String, signal: Signal, all_paused: bool, now: Timestamp) {
@@ -18,6 +20,9 @@ pub fn take(record: &mut Record, inbox_id: String, signal: Signal, all_paused: b
         _ if !matches!(signal.body, SignalBody::Scale(_)) => None,
         Sighting::Repeat => return record.inbox.consumed.push(inbox_id),
         Sighting::TooOld => Some("it is too old to be told from a repeat"),
+        Sighting::First if has_waited_too_long(record, &signal, now) => {
+            Some("the resource is moving to another cluster, and its stack has not finished in an hour")
+        }
         Sighting::First => (all_paused || record.paused).then_some("scaling is paused; run `trueup resume`"),
     };
     match rejection {
@@ -41,6 +46,11 @@ fn awaits_stack(record: &Record, id: IncarnationId, request: &ScaleRequest) -> b
     let topic = cluster_topic(&request.cluster);
     let is_named = |it: &Incarnation| it.resource.topics.contains(&topic);
     !is_named(&record[id]) && record.in_reserve().any(is_named)
+}
+
+fn has_waited_too_long(record: &Record, signal: &Signal, now: Timestamp) -> bool {
+    let (SignalBody::Scale(request), Some(active)) = (&signal.body, record.active()) else { return false };
+    now.duration_since(signal.at) >= LONGEST_WAIT_FOR_A_STACK && awaits_stack(record, active.id, request)
 }
 
 /// Like [`consume`], for those that one incarnation's plan was given. The active one has the last
