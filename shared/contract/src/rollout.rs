@@ -32,6 +32,8 @@ pub struct Rollout {
     pub drain: Option<Drain>,
     /// Whether the resource's address was seen to name this incarnation.
     pub has_address: bool,
+    /// Whether it has passed its checks, so that the address may be moved to it.
+    pub may_serve: bool,
     pub rotation: Rotatable,
     /// Set if a successor can run beside it, though [`crate::Kind::collides`] cannot tell from what is stored.
     pub may_overlap: bool,

@@ -85,6 +85,9 @@ fn build<A>(
             return rotation::fail(record, why, cx.now).into();
         }
         (_, Some(why), _) => return rotation::fail(record, &why, cx.now).into(),
+        _ if plan.rollout.may_serve && record.active().is_some_and(|it| it.resource.is_missing) => {
+            return rotation::stand_in(record, id, cx.now).into();
+        }
         (Condition::Working { on, .. }, ..) => on.clone(),
         (_, _, Some(change)) => format!("changing {}", change.difference),
         _ if record[id].writes.distrusts_reads() => "reading back its last change".to_owned(),

@@ -138,22 +138,38 @@ pub(super) fn finish(
     outputs: Attributes,
     now: Timestamp,
 ) -> Wake {
-    let Some(predecessor) = record.current.replace(successor) else { return Wake::Again };
-    record.rotation = None;
-    let stack_ids = record[predecessor].stack_ids.clone();
-    record[predecessor].unpublish();
-    record[predecessor].resource.rotation_slot = record[successor].resource.rotation_slot.take();
-    record[predecessor].remove(Removal::Destroy, now);
-
+    hand_over(record, successor, now);
     let heir = &mut record[successor];
     heir.finish_work();
     heir.writes.intents.all_found();
-    (heir.stack_ids, heir.repairs) = (stack_ids, Repairs::default());
     (heir.resource.was_ready, heir.resource.attributes) = (true, outputs.clone());
     let held = heir.stack_ids.physical_id.clone().unwrap_or_default();
     let message = format!("rotated; the stack holds {held} until its next update");
     record.log(HistoryEntry { outputs, ..HistoryEntry::new(EventKind::OutputsChanged, message) }, now);
     Wake::Again
+}
+
+/// With its predecessor gone, the successor takes over before it has the address. Otherwise calling
+/// the rotation off could end the only cluster there is, just as jobs begin to find it.
+pub(super) fn stand_in(record: &mut Record, successor: IncarnationId, now: Timestamp) -> Wake {
+    let attributes = record.active().map(|it| it.resource.attributes.clone()).unwrap_or_default();
+    hand_over(record, successor, now);
+    record[successor].resource.attributes = attributes;
+    record.log(
+        HistoryEntry::new(EventKind::Changed, "the rotation's successor takes the place of the missing one"),
+        now,
+    );
+    Wake::Again
+}
+
+fn hand_over(record: &mut Record, successor: IncarnationId, now: Timestamp) {
+    let Some(predecessor) = record.current.replace(successor) else { return };
+    record.rotation = None;
+    (record[successor].stack_ids, record[successor].repairs) =
+        (record[predecessor].stack_ids.clone(), Repairs::default());
+    record[predecessor].unpublish();
+    record[predecessor].resource.rotation_slot = record[successor].resource.rotation_slot.take();
+    record[predecessor].remove(Removal::Destroy, now);
 }
 
 pub(super) fn fail(record: &mut Record, why: &str, now: Timestamp) -> Wake {

@@ -90,6 +90,19 @@ fn a_cluster_that_dies_meanwhile_is_not_built_a_second_time() {
 }
 
 #[test]
+fn a_successor_that_may_serve_is_kept_once_its_predecessor_has_died() {
+    for (may_serve, phases) in [(true, [DESTROYING, RELEASING]), (false, [RELEASING, DESTROYING])] {
+        let mut stage = rotating();
+        stage.turn(FIRST, missing());
+        let mut plan = ready("j-2").with_changes([differs("Address").harmless("move")]);
+        plan.rollout.may_serve = may_serve;
+        stage.turn(SECOND, plan);
+        stage.command(Command::Release);
+        assert_eq!(stage.phases(), phases);
+    }
+}
+
+#[test]
 fn a_release_or_a_retaining_stack_keeps_the_cluster_that_serves_and_not_its_successor() {
     for is_asked in [true, false] {
         let mut stage = rotating();

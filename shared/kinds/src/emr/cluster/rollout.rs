@@ -32,6 +32,7 @@ pub fn plan(context: &ClusterContext<'_>, memory: &mut Memory, cluster: &LiveClu
     } else if !has_checks || have_passed(context, memory, cluster, plan) {
         plan.changes.extend(memory.address.place(&wanted, cluster, (subject, context.occasion), observed));
         note_unread_address(context, memory, plan);
+        plan.rollout.may_serve = true;
     }
     if role == Role::Successor
         && (memory.awaits_checks(subject, context.spec) || !(wanted.is_empty() || plan.rollout.has_address))
