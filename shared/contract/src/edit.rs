@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::properties::{Field, Shape};
+use crate::tags::IDENTIFYING;
 use crate::{Change, Declaration, Difference, Impact, Tags};
 
 /// Which differences from a declaration are a deploy's to close.
@@ -12,15 +13,20 @@ pub enum Edit<'a> {
     Everything,
     /// Those that one of these former declarations does not have too. With none, nobody is deploying.
     Since(&'a [Declaration]),
+    /// The same, for a released resource that also needs trueup's tags again.
+    TakingBack(&'a [Declaration]),
 }
 
 impl Edit<'_> {
     pub(crate) fn tag_keys(self, tags: &Tags) -> Vec<String> {
-        let Self::Since(former) = self else { return Vec::new() };
+        let (former, ours) = match self {
+            Self::Everything => return Vec::new(),
+            Self::Since(former) => (former, &[][..]),
+            Self::TakingBack(former) => (former, &IDENTIFYING[..]),
+        };
         let keys = former.iter().flat_map(|former| former.tags.keys()).chain(tags.keys());
-        keys.filter(|key| former.iter().any(|former| former.tags.get(*key) != tags.get(*key)))
-            .cloned()
-            .collect()
+        let edited = keys.filter(|key| former.iter().any(|former| former.tags.get(*key) != tags.get(*key)));
+        edited.map(String::as_str).chain(ours.iter().copied()).map(str::to_owned).collect()
     }
 }
 

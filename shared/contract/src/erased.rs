@@ -244,7 +244,9 @@ fn plan_edit<K: Kind>(
     };
     let former: Vec<FormerPlan> = match input.edit {
         Edit::Everything => vec![FormerPlan::default()],
-        Edit::Since(former) => former.iter().map(former_plan).collect::<Result<_, CloudError>>()?,
+        Edit::Since(former) | Edit::TakingBack(former) => {
+            former.iter().map(former_plan).collect::<Result<_, CloudError>>()?
+        }
     };
     let (spec, previous) = (situation.spec, situation.previous);
     let mut plan = K::plan(situation);

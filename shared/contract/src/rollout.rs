@@ -9,6 +9,8 @@ pub struct Service {
     pub role: Role,
     /// Whether a stack has held it, so that jobs may have been sent to it.
     pub was_accepted: bool,
+    /// Whether it was last found missing.
+    pub is_missing: bool,
     /// Whether a person has asked for its drain to end now.
     pub may_interrupt: bool,
     /// Until when a person has asked for it to run outside its hours.

@@ -11,6 +11,8 @@ pub const INSTALLATION: &str = "trueup:installation";
 pub const RESOURCE: &str = "trueup:resource";
 pub const INCARNATION: &str = "trueup:incarnation";
 pub const ATTEMPT: &str = "trueup:attempt";
+/// Those that say whose a resource is.
+pub const IDENTIFYING: [&str; 3] = [INSTALLATION, RESOURCE, INCARNATION];
 
 /// AWS allows 50. The rest are kept for trueup's own and for those that a kind adds.
 pub const MAX_DECLARED: usize = 42;
@@ -89,7 +91,10 @@ impl TagChanges {
             let mut set = self.set.clone();
             set.retain(|key, _| belongs(key));
             if !set.is_empty() {
-                changes.push(self.difference(field, set.keys()).harmless(action(TagEdit::Set(set))));
+                // No comparison of two declarations shows that a resource is being taken back.
+                let is_edit = is_edited && set.keys().any(|key| key.starts_with(PREFIX));
+                let change = self.difference(field, set.keys()).harmless(action(TagEdit::Set(set)));
+                changes.push(Change { is_edit, ..change });
             }
             let remove: Vec<_> = self.remove.iter().filter(|key| belongs(key)).cloned().collect();
             if !remove.is_empty() {

@@ -68,6 +68,8 @@ pub enum StackResource {
     Unknown,
     /// It lists nothing, but is not at rest. It may have retained the resource, or not have heard of it yet.
     Unlisted,
+    /// It lists the resource, but has failed, and waits for a person.
+    Stuck,
     Nothing,
     Id(String),
 }

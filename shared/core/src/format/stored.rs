@@ -117,6 +117,8 @@ pub(super) struct Incarnation {
     is_unfinished: bool,
     #[serde(default, skip_serializing_if = "Not::not")]
     adoption_disrupts: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    is_taking_back: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     leftover: Option<String>,
     #[serde(default, skip_serializing_if = "Not::not")]
@@ -361,6 +363,7 @@ impl From<&model::Incarnation> for Incarnation {
             drifted_before: edits.drifted_before,
             is_unfinished: edits.is_unfinished,
             adoption_disrupts: edits.adoption_disrupts,
+            is_taking_back: edits.is_taking_back,
             leftover: leftover.why,
             was_leftover: leftover.was_announced,
             repairs: incarnation.repairs.clone(),
@@ -441,6 +444,7 @@ impl From<Incarnation> for model::Incarnation {
             drifted_before: stored.drifted_before,
             is_unfinished: stored.is_unfinished,
             adoption_disrupts: stored.adoption_disrupts,
+            is_taking_back: stored.is_taking_back,
         };
         incarnation.leftover = model::Leftover { why: stored.leftover, was_announced: stored.was_leftover };
         incarnation.repairs = stored.repairs;

@@ -112,6 +112,8 @@ pub struct Edits {
     pub is_unfinished: bool,
     /// Whether its adoption found something to shrink, restart or delete.
     pub adoption_disrupts: bool,
+    /// Set while an update adopts a released resource only because `Adopt` was left in the template.
+    pub is_taking_back: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -263,7 +265,7 @@ impl Incarnation {
     /// Anything else that differs now is somebody's later work.
     pub(crate) fn is_finishing_adoption(&self) -> bool {
         let is_answered = self.origin.adopted().is_some() && self.is_published();
-        is_answered && self.is_being_built() && !self.edits.adoption_disrupts
+        is_answered && self.is_being_built() && !self.edits.adoption_disrupts && !self.edits.is_taking_back
     }
 
     /// Whether it was rebuilt in place of an adopted resource, which is all that its stack knows of.
@@ -328,7 +330,7 @@ impl Incarnation {
     pub(crate) fn finish_work(&mut self) {
         self.put_work_aside();
         self.edits.superseded.clear();
-        self.edits.is_unfinished = false;
+        (self.edits.is_unfinished, self.edits.is_taking_back) = (false, false);
     }
 
     /// Stops work, but remembers which edits are still owed.

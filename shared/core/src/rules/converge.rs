@@ -98,7 +98,9 @@ pub fn decide<A>(
         (Condition::Failed(why), ..) if record.occasion_for(id) != Occasion::Routine => {
             return on_trouble(record, id, why, cx).into();
         }
-        (_, Permitted { obstacle: Some(obstacle), .. }, Some(edit)) if is_stalled && !is_working => {
+        (_, Permitted { obstacle: Some(obstacle), .. }, Some(edit))
+            if is_stalled && !is_working && !plan.may_wait_long =>
+        {
             let why = format!("{} waits for drift that is not repaired: {obstacle}", edit.difference.field);
             return on_trouble(record, id, &why, cx).into();
         }

@@ -76,6 +76,7 @@ impl<'a> PlanSource<'a> {
             service: Service {
                 role: record.role_of(id),
                 was_accepted: incarnation.was_accepted(),
+                is_missing: incarnation.resource.is_missing || incarnation.replaced.found_missing,
                 may_interrupt: incarnation.resource.may_interrupt,
                 awake_until: record.awake_until,
             },
@@ -110,7 +111,11 @@ impl<'a> PlanSource<'a> {
             removal: self.removal,
             spec: &self.declaration.spec,
             previous: specs().find(|spec| **spec != self.declaration.spec).or(specs().next()),
-            edit: if self.is_being_built { Edit::Everything } else { Edit::Since(&self.former) },
+            edit: match self.is_being_built {
+                true if self.incarnation.edits.is_taking_back => Edit::TakingBack(&self.former),
+                true => Edit::Everything,
+                false => Edit::Since(&self.former),
+            },
             is_lost: self.is_update_of_lost,
             memory: &self.incarnation.resource.memory,
             predecessor: self.predecessor,

@@ -67,7 +67,7 @@ pub fn create_in_doubt(record: &Record, request: &Request, held: &StackResource)
     let stack_lacks_our_id = match held {
         StackResource::Id(held) => held == id,
         StackResource::Nothing => matches!(request.phase, StackPhase::RollingBack | StackPhase::Deleting),
-        StackResource::Unknown | StackResource::Unlisted => false,
+        StackResource::Unknown | StackResource::Unlisted | StackResource::Stuck => false,
     };
     record.unconfirmed_create_at.filter(|_| matches!(request.body, RequestBody::Delete) && stack_lacks_our_id)
 }
@@ -150,7 +150,7 @@ fn create(
     }
     // CloudFormation creates only what it does not hold, so whatever we hold was retained.
     stack::keep_only(record, None, now);
-    Ok(begin(record, header, declaration, None))
+    Ok(deploy(begin(record, header, &declaration), declaration, false))
 }
 
 fn update(
@@ -166,7 +166,7 @@ fn update(
         return match phase {
             StackPhase::RollingBack => Err(Response::done(header)),
             _ if record.current.is_none() && (is_placeholder(physical_id) || adopts) => {
-                Ok(begin(record, header, declaration, None))
+                Ok(deploy(begin(record, header, &declaration), declaration, false))
             }
             _ => {
                 let reason = format!("trueup does not manage {physical_id} here; add `Adopt: {physical_id}`");
@@ -196,24 +196,36 @@ fn update(
             record.status.set(Health::Released, "");
             Err(Response::deployed(header, held, record[id].resource.attributes.clone(), None))
         }
-        Some(Removal::Release) if adopts => {
-            let released = &record[id];
-            let is_same = released.resource.cloud_id == declaration.policies.adopt;
-            let former = is_same.then(|| released.declaration.clone());
-            // What the update has taken out of the template is an edit, as in any other.
-            Ok(begin(record, header, declaration, former))
-        }
-        Some(Removal::Release) => {
-            let reason = format!(
-                "{physical_id} was released; remove it from the template, or add `Adopt: {physical_id}`"
-            );
-            Err(Response::failed(header, &reason))
-        }
+        Some(Removal::Release) => adopt_after_release(record, id, header, declaration),
         _ => {
             lineage::resume(record, id, now);
             Ok(deploy(id, declaration, is_rollback))
         }
     }
+}
+
+/// An `Adopt` that was merely left in the template can take back what was released, and nothing else.
+fn adopt_after_release(
+    record: &mut Record,
+    released: IncarnationId,
+    header: &RequestHeader,
+    declaration: Declaration,
+) -> Result<Goal, Response> {
+    let (released, adopt) = (&record[released], &declaration.policies.adopt);
+    let (is_same, is_left_in) =
+        (*adopt == released.resource.cloud_id, *adopt == released.declaration.policies.adopt);
+    if adopt.is_none() || (is_left_in && !is_same) {
+        let id = released.resource.cloud_id.as_ref().or(header.physical_id.as_ref());
+        let id = id.map_or("", String::as_str);
+        let reason = format!("{id} was released; remove it from the template, or add `Adopt: {id}`");
+        return Err(Response::failed(header, &reason));
+    }
+    // What the update has taken out of the template is an edit, as in any other.
+    let former = is_same.then(|| released.declaration.clone());
+    let id = begin(record, header, &declaration);
+    former.into_iter().for_each(|former| record[id].supersede(former));
+    record[id].edits.is_taking_back = is_left_in;
+    Ok(deploy(id, declaration, false))
 }
 
 /// Gives the incarnations that must be removed before the Delete is answered.
@@ -297,20 +309,10 @@ fn turn_back_to(record: &mut Record, id: IncarnationId, physical_id: &str) {
     }
 }
 
-/// Deploys a new incarnation, as an edit of `former` if there is one.
-fn begin(
-    record: &mut Record,
-    header: &RequestHeader,
-    declaration: Declaration,
-    former: Option<Declaration>,
-) -> Goal {
-    let adopts = declaration.policies.adopt.is_some();
+/// Adds an incarnation that succeeds none.
+fn begin(record: &mut Record, header: &RequestHeader, declaration: &Declaration) -> IncarnationId {
     record.last_served = None;
-    let id = lineage::add(record, header, declaration.clone(), adopts);
-    if let Some(former) = former {
-        record[id].supersede(former);
-    }
-    deploy(id, declaration, false)
+    lineage::add(record, header, declaration.clone(), declaration.policies.adopt.is_some())
 }
 
 fn deploy(incarnation: IncarnationId, declaration: Declaration, is_rollback: bool) -> Goal {

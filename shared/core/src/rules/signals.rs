@@ -11,8 +11,6 @@ const FLOOD: usize = 20;
 const FLOOD_WINDOW: SignedDuration = SignedDuration::from_secs(10);
 /// Every step reads the cloud, and EMR allows an account one `DescribeCluster` a second.
 const SHORTEST_STEP_IN_A_FLOOD: SignedDuration = SignedDuration::from_secs(2);
-/// A stack whose rollback has failed may never make up its mind.
-const LONGEST_WAIT_FOR_A_STACK: SignedDuration = SignedDuration::from_hours(1);
 
 /// Keeps a signal for the next plan, unless it is a scale request that is settled at once.
 pub fn take(record: &mut Record, inbox_id: String, signal: Signal, all_paused: bool, now: Timestamp) {
@@ -20,9 +18,6 @@ pub fn take(record: &mut Record, inbox_id: String, signal: Signal, all_paused: b
         _ if !matches!(signal.body, SignalBody::Scale(_)) => None,
         Sighting::Repeat => return record.inbox.consumed.push(inbox_id),
         Sighting::TooOld => Some("it is too old to be told from a repeat"),
-        Sighting::First if has_waited_too_long(record, &signal, now) => {
-            Some("the resource is moving to another cluster, and its stack has not finished in an hour")
-        }
         Sighting::First => (all_paused || record.paused).then_some("scaling is paused; run `trueup resume`"),
     };
     match rejection {
@@ -48,9 +43,16 @@ fn awaits_stack(record: &Record, id: IncarnationId, request: &ScaleRequest) -> b
     !is_named(&record[id]) && record.in_reserve().any(is_named)
 }
 
-fn has_waited_too_long(record: &Record, signal: &Signal, now: Timestamp) -> bool {
-    let (SignalBody::Scale(request), Some(active)) = (&signal.body, record.active()) else { return false };
-    now.duration_since(signal.at) >= LONGEST_WAIT_FOR_A_STACK && awaits_stack(record, active.id, request)
+/// A stack whose rollback has failed may never decide.
+pub(super) fn stop_waiting_for_stack(record: &mut Record, now: Timestamp) {
+    let is_waiting = |(_, signal): &(String, Signal)| match (&signal.body, record.active()) {
+        (SignalBody::Scale(request), Some(active)) => awaits_stack(record, active.id, request),
+        _ => false,
+    };
+    let (waiting, others) = record.inbox.signals.iter().cloned().partition(is_waiting);
+    record.inbox.signals = waiting;
+    consume(record, &[], "the resource was moving to another cluster when its stack failed", now);
+    record.inbox.signals = others;
 }
 
 /// Like [`consume`], for those that one incarnation's plan was given. The active one has the last

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use trueup_contract::Removal;
 
 use super::context::{Context, Facts, StackCheck};
-use super::lineage;
+use super::{lineage, signals};
 use crate::cloudformation::StackResource;
 use crate::history::{EventKind, HistoryEntry};
 use crate::model::{Incarnation, Phase, Record};
@@ -47,6 +47,7 @@ pub fn on_checked(record: &mut Record, held: &StackResource, now: Timestamp) -> 
     record.stack_seen_at = Some(now);
     match held {
         StackResource::Unknown => {}
+        StackResource::Stuck => signals::stop_waiting_for_stack(record, now),
         StackResource::Unlisted => return StackCheck::Unknown,
         StackResource::Nothing => keep_only(record, None, now),
         StackResource::Id(id) => keep_only(record, Some(id), now),

@@ -1,7 +1,9 @@
 //! Whether a deploy goes ahead in place, by replacement, or not at all.
 
 use serde_json::Value;
-use trueup_contract::{Condition, Declaration, Difference, Plan, Remedy, Removal, Replacement};
+use trueup_contract::{
+    Cause, Change, Condition, Declaration, Difference, Impact, Plan, Remedy, Removal, Replacement,
+};
 
 use super::context::{Context, Wake};
 use super::lineage;
@@ -48,15 +50,18 @@ pub fn choose<A>(
     };
     let (incarnation, declaration) = (&record[id], &deploy.declaration);
     let adoption = other_adoption(incarnation, declaration);
+    // An adoption stops at whatever cannot be changed, whether or not the update has edited it.
+    let counts = |change: &Change<A>| change.is_edit || incarnation.is_adopting();
     let replacing =
-        plan.changes.iter().filter(|change| change.is_edit && matches!(change.remedy, Remedy::Replace));
+        plan.changes.iter().filter(|change| counts(change) && matches!(change.remedy, Remedy::Replace));
     let forcing = adoption.as_ref().map(Difference::to_string).unwrap_or_else(|| {
         replacing.map(|change| change.difference.to_string()).collect::<Vec<_>>().join(", ")
     });
     let loss = if let Condition::Missing(why) = &plan.condition { Some(why) } else { None };
     if forcing.is_empty() && loss.is_none() {
         return plan
-            .refusals_where(|change| change.is_edit)
+            .refusals_where(counts)
+            .or_else(|| unasked_disruption(incarnation, plan))
             .map_or(UpdateStrategy::InPlace, UpdateStrategy::Refuse);
     }
     if !incarnation.is_published() {
@@ -115,6 +120,25 @@ pub fn choose<A>(
                 is_forced: !forcing.is_empty(),
             });
         }
+    })
+}
+
+/// People release a resource in order to change it by hand, and an unrelated deploy must not undo that.
+fn unasked_disruption<A>(incarnation: &Incarnation, plan: &Plan<Value, A>) -> Option<String> {
+    let is_unasked = |change: &&Change<A>| {
+        change.is_actionable()
+            && !change.is_edit
+            && change.cause == Cause::Declaration
+            && change.impact != Impact::Harmless
+    };
+    let unasked: Vec<_> =
+        plan.changes.iter().filter(is_unasked).map(|it| it.difference.to_string()).collect();
+    (incarnation.is_adopting() && !unasked.is_empty()).then(|| {
+        format!(
+            "it was released, and taking it back would destroy something (live -> declared): {}; put the \
+             live values in the template",
+            unasked.join(", ")
+        )
     })
 }
 

@@ -63,7 +63,8 @@ async fn settled_resource(ports: &Ports, key: &ResourceKey) -> PortResult<StackR
         Some(stack) if !stack.is_settled() => Ok(match resource(ports, key).await? {
             StackResource::Nothing if stack.is_half_deleted() => StackResource::Nothing,
             StackResource::Nothing => StackResource::Unlisted,
-            _ => StackResource::Unknown,
+            _ if stack.is_mid_operation() => StackResource::Unknown,
+            _ => StackResource::Stuck,
         }),
         Some(stack) if !stack.is_deleted() => resource(ports, key).await,
         _ => Ok(StackResource::Nothing),

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use trueup_contract::{Occasion, READ_LAG, Subject};
 
 use super::spec::Taint;
+use super::unanswered::Unanswered;
 use super::{Live, Observed, Progress, Spec};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +26,8 @@ pub struct Memory {
     pub created_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub operation: Option<Operation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unanswered: Option<Unanswered>,
     /// The pools that have been declared, and that may therefore be removed.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub pools: BTreeMap<String, Marks>,

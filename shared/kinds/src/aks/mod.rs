@@ -18,6 +18,7 @@ mod spec;
 mod tags;
 #[cfg(test)]
 mod tests;
+mod unanswered;
 mod version;
 
 use jiff::Timestamp;
@@ -75,6 +76,7 @@ impl Kind for AksCluster {
                     memory.created_at = Some(now);
                     memory.uid = uid;
                 }
+                memory.unanswered = None;
                 memory.operation = Some(Operation {
                     what: request.what(),
                     pool: request.pool,

@@ -14,6 +14,8 @@ pub struct Need {
     pub difference: Difference,
     /// Whether it was there before the deploy under way, if there is one.
     pub is_drift: bool,
+    /// See [`Change::is_edit`].
+    pub is_edit: bool,
     impact: Impact,
     cause: Cause,
     target: Target,
@@ -25,6 +27,7 @@ impl Need {
         Self {
             difference,
             is_drift: false,
+            is_edit: false,
             impact: Impact::Harmless,
             cause: Cause::Declaration,
             target,
@@ -79,12 +82,12 @@ impl Queue<'_> {
         }
         let first = needs.iter().filter(|_| !self.is_busy).min_by_key(|need| self.rank(need));
         let next = first.map(|need| self.unedited(&need.target));
-        let change = |need: Need| match next.as_ref().filter(|next| next.target == need.target) {
-            Some(next) => {
-                let amend = Action::Amend(Amendment { edits: need.edits, ..next.clone() });
-                Change { impact: need.impact, cause: need.cause, ..need.difference.harmless(amend) }
-            }
-            None => need.difference.later(need.impact).because(need.cause),
+        let change = |Need { difference, is_edit, impact, cause, target, edits, .. }| {
+            let change = match next.as_ref().filter(|next| next.target == target) {
+                Some(next) => difference.harmless(Action::Amend(Amendment { edits, ..next.clone() })),
+                None => difference.later(impact),
+            };
+            Change { is_edit, impact, cause, ..change }
         };
         needs.into_iter().map(change).collect()
     }

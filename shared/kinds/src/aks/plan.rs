@@ -11,6 +11,7 @@ use super::amendment::Target;
 use super::id::ClusterId;
 use super::memory::Ending;
 use super::needs::{Comparison, Need, Queue, differing};
+use super::unanswered::Unanswered;
 use super::{
     Action, AksCluster, Contents, Live, Memory, Observed, Request, Secret, Spec, Verb, is_cluster_id,
     kubeconfig, pools, settings, tags,
@@ -39,6 +40,7 @@ pub fn presence(situation: Situation<'_, AksCluster>) -> Plan<Memory, Action> {
     memory.note_gone(live);
     memory.token = Some(subject.identity.incarnation.clone());
     memory.note_declared(spec);
+    memory.unanswered.take_if(|sent| subject.search_since.is_none() || !sent.can_land(live));
 
     let failure = ending.and_then(|ending| failure(ending, live, occasion));
     let moves = moves(&id, spec);
@@ -46,7 +48,9 @@ pub fn presence(situation: Situation<'_, AksCluster>) -> Plan<Memory, Action> {
     let changes = match subject.other_installation(&live.tags()) {
         Some(refusal) => vec![refusal],
         None if is_partial => moves,
-        None if live.state() == "Deleting" || failure.is_some() => Vec::new(),
+        None if live.state() == "Deleting" => Vec::new(),
+        // A deploy stops at a failure by itself. Its rollback needs the list, to tell edits from drift.
+        None if failure.is_some() && occasion == Occasion::Routine => Vec::new(),
         None => {
             let incarnation = &subject.identity.incarnation;
             let mut findings = Comparison { incarnation, spec, previous, memory: &memory, live }.findings();
@@ -54,11 +58,16 @@ pub fn presence(situation: Situation<'_, AksCluster>) -> Plan<Memory, Action> {
             if occasion == Occasion::Deploy {
                 findings.needs.extend(retries(spec, live));
             }
+            let voiding = memory.unanswered.as_ref().and_then(|sent| sent.void(&goal));
+            findings.needs.splice(..0, voiding.filter(|_| !live.is_stopped()));
             let queue = Queue { cluster_id: &id, live, goal: &goal, is_busy: activity.is_some(), occasion };
             let secret = kubeconfig::changes(&subject, &mut memory, &id, observed.secret.as_ref());
             [findings.others, queue.schedule(findings.needs), secret].concat()
         }
     };
+    if occasion != Occasion::Routine && memory.unanswered.is_none() {
+        memory.unanswered = Unanswered::among(&changes);
+    }
     let is_deploying =
         occasion != Occasion::Routine && changes.iter().any(|change| change.action().is_some());
     let condition = match (failure, activity, trouble(spec, live, &observed)) {

@@ -55,7 +55,9 @@ pub fn needs(subject: &Subject<'_>, spec: &Spec, live: &Tags, is_update: bool) -
 pub fn rewrite(changes: TagChanges) -> Vec<Need> {
     let need = |change: Change<Edit>| {
         let edits = Vec::from_iter(change.action().cloned());
-        Need::harmless(change.difference, Target::Tags, edits)
+        let mut need = Need::harmless(change.difference, Target::Tags, edits);
+        need.is_edit = change.is_edit;
+        need
     };
     changes.into_changes("Tags", Edit::Tags).into_iter().map(need).collect()
 }

@@ -92,8 +92,9 @@ impl IdleMoment {
             reconfigured_id(change).is_some_and(|id| restarts.pools.iter().any(|pool| pool.id == id))
         };
         plan.changes.iter_mut().filter(restarts_a_pool).for_each(|change| change.remedy = Remedy::Later);
+        // It may be owed from an update before the last, which only the engine can tell.
+        plan.may_wait_long = true;
         if restarts.is_edit && !matches!(plan.condition, Condition::Failed(_)) {
-            plan.may_wait_long = true;
             plan.topics.push(ClusterEvent::Up.topic(&cluster.id));
             let on = format!(
                 "reconfiguring restarts services, so it waits for {obstacle} (`Reconfigure: Now` would not wait)"

@@ -13,9 +13,10 @@ pub fn of_store(situation: Situation<'_, SecretStore>, removal: Removal) -> Plan
     let mut findings = Findings::default();
     for path in memory.paths(&context.subject, context.spec) {
         let slot = memory.slots.entry(path.clone()).or_default();
-        match removal {
-            Removal::Destroy => of_path(&context, &path, slot, &mut findings),
-            Removal::Release => release(&context, &path, slot, &mut findings),
+        if removal == Removal::Destroy || is_twin(&context, &path, slot) {
+            of_path(&context, &path, slot, &mut findings);
+        } else {
+            release(&context, &path, slot, &mut findings);
         }
     }
     of_marker(&context, removal, &mut memory, &mut findings);
@@ -25,6 +26,14 @@ pub fn of_store(situation: Situation<'_, SecretStore>, removal: Removal) -> Plan
         None => Condition::Ready,
     };
     Plan::new(memory, condition).with_changes(findings.changes)
+}
+
+/// A new secret at a dropped path, or in a store that had nothing left, comes from a create that landed
+/// late. Nobody wants it, and it would keep its name from the store that is built next.
+fn is_twin(context: &Context<'_>, path: &str, slot: &Slot) -> bool {
+    let Context { subject, observed, .. } = context;
+    let is_new = observed.secrets.get(path).is_some_and(|live| slot.arn.as_ref() != Some(&live.arn));
+    is_new && (subject.service.is_missing || slot.removed) && subject.search_since.is_some()
 }
 
 /// A secret whose path has left the template is deleted only if trueup made it.
