@@ -103,7 +103,9 @@ fn publish(record: &mut Record, deploy: Deploy, physical_id: &str, now: Timestam
 fn take_declaration(incarnation: &mut Incarnation, deploy: &Deploy, physical_id: &str) {
     let declaration = std::mem::replace(&mut incarnation.declaration, deploy.declaration.clone());
     let is_unfinished = incarnation.timing.waiting_since.is_some();
-    if is_unfinished && !incarnation.is_being_built() {
+    // What is still being built is all its deploy's, but an adopted resource has drift to tell apart.
+    let is_update_of_adopted = incarnation.is_published() && incarnation.origin.adopted().is_some();
+    if is_unfinished && (is_update_of_adopted || !incarnation.is_being_built()) {
         incarnation.supersede(declaration.clone());
     }
     let ids = &mut incarnation.stack_ids;
