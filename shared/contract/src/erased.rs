@@ -55,6 +55,8 @@ pub struct PlanInput<'a> {
     pub is_lost: bool,
     /// Null for an incarnation that has no memory yet.
     pub memory: &'a Value,
+    /// The memory for [`Kind::take_back`].
+    pub released: Option<&'a Value>,
     /// The memory for [`Kind::take_over`].
     pub predecessor: Option<&'a Value>,
     /// The spec and the memory for [`Kind::give_way`].
@@ -275,7 +277,10 @@ fn open_memory<K: Kind>(stored: &Value) -> Result<K::Memory, CloudError> {
 }
 
 fn memory_of<K: Kind>(input: &PlanInput<'_>) -> Result<K::Memory, CloudError> {
-    let mut memory = open_memory::<K>(input.memory)?;
+    let mut memory = match input.released.filter(|_| input.memory.is_null()) {
+        Some(released) => K::take_back(open_memory::<K>(released)?),
+        None => open_memory::<K>(input.memory)?,
+    };
     if let Some(predecessor) = input.predecessor {
         K::take_over(&mut memory, &open_memory::<K>(predecessor)?);
     }

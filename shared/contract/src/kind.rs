@@ -70,6 +70,11 @@ pub trait Kind: Send + Sync + 'static {
         Self::Memory::default()
     }
 
+    /// What a resource that is taken back keeps from before its release.
+    fn take_back(_released: Self::Memory) -> Self::Memory {
+        Self::Memory::default()
+    }
+
     /// Brings over what the incarnation that has been serving knows. It is called before each plan,
     /// until this one serves.
     fn take_over(_memory: &mut Self::Memory, _predecessor: &Self::Memory) {}

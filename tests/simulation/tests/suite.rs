@@ -80,6 +80,8 @@ const TELLING_STORMS: &[(&str, u64, &str)] = &[
     ("aks", 105_336_374_727, "an update that takes a released cluster back does not shrink it"),
     ("aks", 105_336_374_866, "a rollback that learns of a failed upgrade takes no drift for its edit"),
     ("aks", 179_142_502_109, "a pool that lands late on a recreated cluster is removed"),
+    ("aks", 192_334_723_911, "a rollback voids the request that its deploy left unanswered"),
+    ("aks", 192_334_730_372, "a cluster that is taken back has its kubeconfig tagged under any policy"),
     ("aks", 216_866_406_328, "a rollback from another name takes no drift for its edit"),
     ("aks", 216_866_406_791, "an adoption after a release leaves a pool that it does not declare"),
     ("aks", 802_176_483_360, "a recreation that is deleted before it has begun removes the kubeconfig"),
@@ -118,6 +120,7 @@ const TELLING_STORMS: &[(&str, u64, &str)] = &[
     ("fck-nat", 802_176_482_209, "a twin role is deleted with the policies that were added to it"),
     ("network", 2_000_123, "the interface of a deleted NAT gateway holds up no rollback"),
     ("network", 179_142_502_042, "EMR's endpoint is taken out of a subnet whose reply was lost"),
+    ("network", 364_646_422_921, "a rollback is finished even if the adoption before it is not"),
     ("network", 554_743_965_880, "an address that is let go again loses tags that a lagging read hid"),
     ("secret-store", 2_000_964, "a store that is purged just after a write counts as missing"),
     ("secret-store", 3_001_176, "a rollback undoes what an abandoned successor wrote"),
@@ -126,6 +129,7 @@ const TELLING_STORMS: &[(&str, u64, &str)] = &[
     ("secret-store", 105_336_376_842, "a store that an update found missing releases no late secret"),
     ("secret-store", 179_142_504_224, "a secret that a rollback was the first to see stays trueup's own"),
     ("secret-store", 154_758_130_853, "a rename during a recreation is a replacement"),
+    ("secret-store", 215_377_990_008, "a store that is taken back knows which secrets trueup created"),
     ("secret-store", 216_866_405_018, "a purged store does not take its abandoned successor for itself"),
     ("secret-store", 216_866_406_663, "a rollback to a released store gives the stack that store's id"),
     ("virtual-cluster", 663, "a rollback returns to a predecessor that was missing"),
@@ -134,6 +138,7 @@ const TELLING_STORMS: &[(&str, u64, &str)] = &[
     ("virtual-cluster", 3_001_630, "so is one while the recreation's outcome is unknown"),
     ("virtual-cluster", 105_336_374_727, "taking a resource back repairs nothing during a pause"),
     ("virtual-cluster", 179_142_501_028, "status names the leftover that keeps a resource missing"),
+    ("virtual-cluster", 572_247_315_129, "a rollback leaves a retained successor to the cleanup"),
 ];
 
 #[test]

@@ -260,7 +260,8 @@ fn fail(
 /// The resource as a whole is gone.
 fn on_missing(record: &mut Record, id: IncarnationId, why: &str, facts: &Facts, cx: &Context<'_>) -> Turn {
     let (policy, loss, now) = (Policy::of(record, id, cx.all_paused), Difference::loss(), cx.now);
-    let (denial, is_contended) = (policy.denial_of_recreation(), policy.is_contended(&loss));
+    let denial = policy.denial_of_recreation().or_else(|| update::wait_for_cleanup(record, id, cx));
+    let is_contended = policy.is_contended(&loss);
     let finishes_build = policy.finishes_build();
     let was_deleted_by_us = record[id].replaced.deleted_first;
     let drift = Drift { difference: loss.clone(), left_because: denial.clone() };

@@ -24,6 +24,7 @@ pub struct PlanSource<'a> {
     is_being_built: bool,
     is_update_of_lost: bool,
     service: Service,
+    released: Option<&'a Value>,
     predecessor: Option<&'a Value>,
     heir: Option<(&'a Value, &'a Value)>,
     signals: Vec<Signal>,
@@ -43,6 +44,8 @@ impl<'a> PlanSource<'a> {
             incarnation.is_active() && (incarnation.origin.adopted().is_none() || from.id > id)
         };
         let last_served = record.last_served.and_then(|served| record.get(served));
+        let held = record.current.and_then(|held| record.get(held));
+        let released = held.filter(is_kin).filter(|_| incarnation.edits.is_taking_back);
         let heir = record.active().filter(is_kin).filter(|_| !incarnation.is_active());
         let is_known_by = |it: &&Incarnation| it.id == id || (it.is_active() && takes_over(it));
         let known_by = record.incarnations.iter().filter(is_known_by);
@@ -80,6 +83,7 @@ impl<'a> PlanSource<'a> {
                 may_interrupt: incarnation.resource.may_interrupt,
                 awake_until: record.awake_until,
             },
+            released: released.map(|it| &it.resource.memory),
             predecessor: last_served.filter(is_kin).filter(takes_over).map(|it| &it.resource.memory),
             heir: heir.map(|heir| (&record.declaration_for(heir.id).spec, &heir.resource.memory)),
             signals: signals.map(|(_, signal)| signal.clone()).collect(),
@@ -118,6 +122,7 @@ impl<'a> PlanSource<'a> {
             },
             is_lost: self.is_update_of_lost,
             memory: &self.incarnation.resource.memory,
+            released: self.released,
             predecessor: self.predecessor,
             heir: self.heir,
             signals: &self.signals,

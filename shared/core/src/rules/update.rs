@@ -196,14 +196,26 @@ pub fn make_room(record: &mut Record, id: IncarnationId, cx: &Context<'_>) -> Op
     wake
 }
 
+/// A missing resource is replaced without being deleted first only if it is retained. Its successor is then
+/// retained too, so a rollback leaves it to the stack to say whether that one goes.
+pub fn wait_for_cleanup(record: &Record, id: IncarnationId, cx: &Context<'_>) -> Option<String> {
+    let is_successor = |other: &&Incarnation| other.id > id && other.is_active() && other.is_published();
+    let is_occupied = record.incarnations.iter().filter(is_successor).any(|it| collides(record, id, it, cx));
+    (is_occupied && record.deploy_of(id).is_some() && !record[id].replaced.deleted_first)
+        .then(|| "its successor has its place until the stack has deleted that".to_owned())
+}
+
+fn collides(record: &Record, id: IncarnationId, other: &Incarnation, cx: &Context<'_>) -> bool {
+    let declaration = record.declaration_for(id);
+    other.declaration.type_name == declaration.type_name
+        && cx.kind.collides(&other.declaration.spec, &other.resource.memory, &declaration.spec)
+}
+
 pub fn in_the_way_of(record: &Record, id: IncarnationId, cx: &Context<'_>) -> Vec<IncarnationId> {
-    let (incarnation, declaration) = (&record[id], record.declaration_for(id));
+    let incarnation = &record[id];
     let is_in_the_way = |other: &&Incarnation| match incarnation.origin.adopted() {
         Some(adopted) => other.resource.cloud_id.as_deref() == Some(adopted),
-        None => {
-            other.declaration.type_name == declaration.type_name
-                && cx.kind.collides(&other.declaration.spec, &other.resource.memory, &declaration.spec)
-        }
+        None => collides(record, id, other, cx),
     };
     let others = record.incarnations.iter().filter(|other| other.id != id && !other.is_removed());
     others.filter(|_| !incarnation.writes.touched).filter(is_in_the_way).map(|other| other.id).collect()

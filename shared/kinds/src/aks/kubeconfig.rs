@@ -50,7 +50,8 @@ pub fn changes(
     if subject.identity.owns(&secret.tags) {
         memory.secret_restored_at = None;
     }
-    let mut changes = retag(secret, TagChanges::between(&secret.tags, &subject.identity.tags(), &[]));
+    let tagging = TagChanges::between(&secret.tags, &subject.identity.tags(), &[]);
+    let mut changes = retag(secret, tagging.apart_from(subject.edited_tag_keys));
     match &secret.contents {
         Contents::Current(id) => memory.secret_version_id = Some(id.clone()),
         Contents::Different(base) => {

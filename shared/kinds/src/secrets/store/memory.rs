@@ -42,7 +42,7 @@ pub(super) struct Slot {
     /// Whether trueup added a key. One that is not listed is trueup's, unless the store was adopted.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub added: BTreeMap<String, bool>,
-    /// In an adopted store, whether trueup created this secret.
+    /// In a store that is adopted or released, whether trueup created this secret.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub created: bool,
     /// When the secret was last seen absent or without our tags, for as long as that is recent.
@@ -101,6 +101,19 @@ pub(super) struct Write {
     seen: bool,
 }
 
+impl Memory {
+    /// Keeps only which secrets trueup created, which a store that is taken back cannot see.
+    pub(super) fn of_created_secrets(self) -> Self {
+        let created = self.slots.into_iter().filter(|(_, slot)| slot.created && !slot.removed);
+        let let_go = |slot: Slot| Slot {
+            created: true,
+            deleted_arn: slot.arn.or(slot.deleted_arn),
+            ..Slot::default()
+        };
+        Self { slots: created.map(|(path, slot)| (path, let_go(slot))).collect(), ..Self::default() }
+    }
+}
+
 /// What a driver needs to know to observe a store.
 impl Memory {
     /// The name of the store that exists, which an update's declaration may not have.
@@ -154,7 +167,12 @@ impl Slot {
     pub fn may_delete(&self, subject: &Subject<'_>, live: &Live) -> bool {
         let lost_its_tags = !subject.adopting && !live.tags.contains_key(tags::INCARNATION);
         let awaits_our_tags = self.restoring_at.is_some() && subject.identity.is_kin(&live.tags);
-        subject.identity.owns(&live.tags) || (self.knows(live) && (lost_its_tags || awaits_our_tags))
+        let is_taken_back = self.created
+            && self.deleted_arn.as_ref() == Some(&live.arn)
+            && !live.tags.contains_key(tags::INCARNATION);
+        subject.identity.owns(&live.tags)
+            || is_taken_back
+            || (self.knows(live) && (lost_its_tags || awaits_our_tags))
     }
 
     pub fn is_declared(&self, key: &str) -> bool {

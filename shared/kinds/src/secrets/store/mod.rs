@@ -87,6 +87,10 @@ impl Kind for SecretStore {
         *memory.name.as_ref().unwrap_or(&spec.name) == other.name
     }
 
+    fn take_back(released: Memory) -> Memory {
+        released.of_created_secrets()
+    }
+
     fn recognises(cloud_id: &str) -> bool {
         spec::NAME.apply(cloud_id).is_ok()
     }

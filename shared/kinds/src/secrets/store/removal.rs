@@ -16,6 +16,7 @@ pub fn of_store(situation: Situation<'_, SecretStore>, removal: Removal) -> Plan
         if removal == Removal::Destroy || is_twin(&context, &path, slot) {
             of_path(&context, &path, slot, &mut findings);
         } else {
+            slot.created |= context.subject.adopted.is_none();
             release(&context, &path, slot, &mut findings);
         }
     }
