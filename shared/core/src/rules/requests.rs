@@ -193,6 +193,8 @@ fn update(
             // The request may name a resource that the failed update adopted in its place.
             let held = record[id].stack_ids.physical_id.clone().unwrap_or_else(|| physical_id.to_owned());
             turn_back_to(record, id, &held);
+            // Nothing is undone, but a later update is an edit of what the stack has gone back to.
+            record[id].declaration = declaration;
             record.status.set(Health::Released, "");
             Err(Response::deployed(header, held, record[id].resource.attributes.clone(), None))
         }
