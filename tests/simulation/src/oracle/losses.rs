@@ -137,12 +137,14 @@ impl World {
     pub(super) fn judge_losses(
         &mut self,
         action: &str,
-        before: Vec<Snapshot>,
-        after: &[LiveResource],
+        snapshots: Vec<Snapshot>,
+        (before, after): (&[LiveResource], &[LiveResource]),
         is_late: bool,
     ) {
         let roots = self.oracle.roots(after);
-        for Snapshot { key, id, holdings } in before {
+        let mut gone = before.iter().filter(|one| after.iter().all(|other| other.id != one.id));
+        let has_removed_late_part = gone.any(|part| self.oracle.late.contains_key(&part.id));
+        for Snapshot { key, id, holdings } in snapshots {
             let Some(held) = self.held_as(&key.to_string()).cloned() else { continue };
             let now = holdings::of(held.declared.type_name, &mut self.models, &id, roots.get(&id).copied());
             // The end of the whole is judged apart, and a replacement may have to begin with it.
@@ -151,15 +153,17 @@ impl World {
                 if !holding.is_lost(was, now.get(holding), after) {
                     continue;
                 }
+                let was_made_late = match holding {
+                    Holding::SecretValue(path, _) => {
+                        has_removed_late_part && held.declared.properties["Secrets"][path].is_null()
+                    }
+                    _ => was.as_str().is_some_and(|id| self.oracle.late.contains_key(id)),
+                };
                 match self.may_take(&key, &id, &held, holding) {
                     Verdict::CalledFor => {}
                     Verdict::Excused(excuse) => self.excuse(excuse),
                     // A call that lands late cannot be called back, and what it has made must go.
-                    Verdict::Wrong
-                        if is_late || was.as_str().is_some_and(|id| self.oracle.late.contains_key(id)) =>
-                    {
-                        self.excuse(Excuse::LateWrite)
-                    }
+                    Verdict::Wrong if is_late || was_made_late => self.excuse(Excuse::LateWrite),
                     Verdict::Wrong => self.violate(format!(
                         "wrongly destroyed: nothing called for {action} to take {holding:?} of {id}"
                     )),

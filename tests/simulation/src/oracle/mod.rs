@@ -126,7 +126,7 @@ impl World {
         let after = self.models.live();
         self.note_slow_spot(action);
         self.note_addresses();
-        self.judge_losses(action, snapshots, &after, delay.is_some());
+        self.judge_losses(action, snapshots, (before, &after), delay.is_some());
         let owners = self.oracle.roots(before);
         for (id, root) in self.oracle.roots(&after) {
             match (owners.get(&id).and_then(|earlier| owner(earlier)), owner(root)) {

@@ -166,13 +166,18 @@ impl Slot {
     /// Stricter than [`Memory::holds`]: a later store may have restored the same secret.
     pub fn may_delete(&self, subject: &Subject<'_>, live: &Live) -> bool {
         let lost_its_tags = !subject.adopting && !live.tags.contains_key(tags::INCARNATION);
-        let awaits_our_tags = self.restoring_at.is_some() && subject.identity.is_kin(&live.tags);
         let is_taken_back = self.created
             && self.deleted_arn.as_ref() == Some(&live.arn)
             && !live.tags.contains_key(tags::INCARNATION);
         subject.identity.owns(&live.tags)
             || is_taken_back
-            || (self.knows(live) && (lost_its_tags || awaits_our_tags))
+            || (self.knows(live) && lost_its_tags)
+            || self.awaits_our_tags(subject, live)
+    }
+
+    /// A secret that we have restored has an earlier store's tags until we replace them.
+    pub fn awaits_our_tags(&self, subject: &Subject<'_>, live: &Live) -> bool {
+        self.restoring_at.is_some() && self.knows(live) && subject.identity.is_kin(&live.tags)
     }
 
     pub fn is_declared(&self, key: &str) -> bool {

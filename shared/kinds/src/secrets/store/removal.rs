@@ -17,7 +17,12 @@ pub fn of_store(situation: Situation<'_, SecretStore>, removal: Removal) -> Plan
             of_path(&context, &path, slot, &mut findings);
         } else {
             slot.created |= context.subject.adopted.is_none();
+            let known_changes = findings.changes.len();
             release(&context, &path, slot, &mut findings);
+            // From here on, tags like ours are a later store's.
+            if findings.changes.len() == known_changes && !context.subject.may_not_show(slot.restoring_at) {
+                slot.restoring_at = None;
+            }
         }
     }
     of_marker(&context, removal, &mut memory, &mut findings);
@@ -113,10 +118,13 @@ fn of_path(context: &Context<'_>, path: &str, slot: &mut Slot, findings: &mut Fi
 /// A secret that is scheduled for deletion cannot be untagged.
 fn release(context: &Context<'_>, path: &str, slot: &Slot, findings: &mut Findings) {
     let Some(live) = context.observed.secrets.get(path) else { return };
-    if live.deleted_date.is_none()
-        && !slot.stays_removed(Some(live))
-        && context.subject.identity.owns(&live.tags)
-    {
+    let subject = &context.subject;
+    if live.deleted_date.is_some() && subject.may_not_show(slot.restoring_at) {
+        let name = secret_name(&context.store, path);
+        findings.waiting_on = Some(format!("secret {name} may just have been restored"));
+    }
+    let has_our_tags = subject.identity.owns(&live.tags) || slot.awaits_our_tags(subject, live);
+    if live.deleted_date.is_none() && !slot.stays_removed(Some(live)) && has_our_tags {
         let untag = |edit| Action::Tag { arn: live.arn.clone(), edit };
         let field = format!("Secrets.{path}.Tags");
         findings.changes.extend(TagChanges::releasing(&live.tags).into_changes(&field, untag));

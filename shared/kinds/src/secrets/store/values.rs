@@ -277,7 +277,21 @@ impl<'a> Comparison<'a> {
         }
         // Whoever changed a password in the secret has probably changed it where it is checked, too.
         let is_password = PASSWORD_WORDS.iter().any(|word| key.to_lowercase().contains(word));
-        edit.shown == "literal" && is_password && usable(&self.entries, key).is_some()
+        edit.shown == "literal"
+            && is_password
+            && usable(&self.entries, key).is_some()
+            && !self.has_landed_late(slot)
+    }
+
+    /// Whether the secret is just as a create of ours made it, which may have been for an earlier declaration.
+    fn has_landed_late(&self, slot: &Slot) -> bool {
+        let subject = &self.context.subject;
+        let has_one_version = |live: &Live| {
+            live.previous_version_id.is_none() && live.described_version_id.as_deref() == live.version_id()
+        };
+        let is_ours = subject.adopted.is_none() || slot.created;
+        let is_untouched = |live| has_one_version(live) && subject.identity.owns(&live.tags);
+        subject.search_since.is_some() && is_ours && self.live.is_some_and(is_untouched)
     }
 
     /// It names the version, so that two writes to one key are told apart. No value may show, so
