@@ -86,6 +86,7 @@ const TELLING_STORMS: &[(&str, u64, &str)] = &[
     ("aks", 216_866_406_791, "an adoption after a release leaves a pool that it does not declare"),
     ("aks", 802_176_483_360, "a recreation that is deleted before it has begun removes the kubeconfig"),
     ("emr-capacity", 105_336_375_236, "a scale request waits for as long as its stack rolls back"),
+    ("emr-capacity", 109_625_355_165, "growth behind a resize from before trueup is not a shortage"),
     ("emr-capacity", 325_740_236_602, "a scale request does not wait for ever on a failed rollback"),
     ("emr-fleets", 2_002_376, "a reconfiguration stays owed through later updates"),
     ("emr-fleets", 4_000_193, "growth that is queued behind somebody's shrink is not a shortage"),

@@ -177,6 +177,11 @@ impl LivePool {
         self.state == PoolState::Running
     }
 
+    /// Whether a whole node has yet to leave.
+    pub fn has_surplus(&self) -> bool {
+        self.served().total() >= self.requested.total() + self.properties().heaviest_node()
+    }
+
     pub fn is_resizing(&self) -> bool {
         self.state == PoolState::Resizing
     }

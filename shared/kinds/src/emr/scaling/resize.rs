@@ -107,7 +107,7 @@ pub struct ResizeContext<'a> {
 
 impl SentSize {
     pub fn first_sight(live: &LivePool) -> Self {
-        Self { size: live.requested, ..Self::default() }
+        Self { size: live.requested, sent_behind: live.is_resizing().into(), ..Self::default() }
     }
 
     pub fn record(&mut self, market: Market, from: u32, to: u32, now: Timestamp) {
@@ -182,7 +182,7 @@ impl SentSize {
         }
         let has_arrived = live.requested == self.size && live.is_filled();
         let is_over = |since| has_arrived || now.duration_since(since) >= STATE_LAG;
-        if !live.is_resizing() && self.unfinished_since.is_some_and(is_over) {
+        if !live.is_resizing() && self.unfinished_since.map_or(has_arrived, is_over) {
             self.stop_waiting();
         }
     }
@@ -228,8 +228,10 @@ impl SentSize {
         let change = if is_sent || held_until.is_some() || goal.slot.is_held || goal.live.is_reconfiguring() {
             difference.later(if shrinks_core { Impact::Disruptive } else { Impact::Harmless })
         } else {
-            // Somebody else's resize may be under way too.
-            self.sent_behind = self.sent_behind.max(self.is_surprised_by(goal.live).into());
+            // Somebody else's resize may be under way too, even if the pool's state does not show that yet.
+            let is_behind_another = self.is_surprised_by(goal.live)
+                || (self.unfinished_since.is_none() && goal.live.has_surplus());
+            self.sent_behind = self.sent_behind.max(is_behind_another.into());
             self.provenance(market).plan_resize(current.of(market), wanted, at.now);
             let action = action(goal, current, wanted, at.cluster_id);
             if shrinks_core { difference.disruptive(action) } else { difference.harmless(action) }
