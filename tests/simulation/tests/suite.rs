@@ -125,6 +125,7 @@ const TELLING_STORMS: &[(&str, u64, &str)] = &[
     ("network", 554_743_965_880, "an address that is let go again loses tags that a lagging read hid"),
     ("secret-store", 2_000_964, "a store that is purged just after a write counts as missing"),
     ("secret-store", 3_001_176, "a rollback undoes what an abandoned successor wrote"),
+    ("secret-store", 104_402_006_097, "an adoption that fails deletes the secrets that it has created"),
     ("secret-store", 105_336_374_527, "a secret that lands late in a missing store is not released"),
     ("secret-store", 105_336_374_983, "an `Adopt` that was left in does not bring back a replaced store"),
     ("secret-store", 105_336_376_842, "a store that an update found missing releases no late secret"),

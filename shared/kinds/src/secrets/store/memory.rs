@@ -45,6 +45,9 @@ pub(super) struct Slot {
     /// In a store that is adopted or released, whether trueup created this secret.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub created: bool,
+    /// Whether the update that adopted the store also added this path, and found no secret there.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub came_with_adoption: bool,
     /// When the secret was last seen absent or without our tags, for as long as that is recent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub untagged_at: Option<Timestamp>,

@@ -1,7 +1,7 @@
 //! Decides how a store, or one of its secrets, comes to an end.
 
 use trueup_contract::tags::{self, TagChanges, TagEdit};
-use trueup_contract::{Cause, Condition, Difference, Plan, Removal, SETTLING, Situation, Tags};
+use trueup_contract::{Cause, Condition, Difference, Occasion, Plan, Removal, SETTLING, Situation, Tags};
 
 use super::context::{Context, Findings, defer};
 use super::memory::Slot;
@@ -13,7 +13,9 @@ pub fn of_store(situation: Situation<'_, SecretStore>, removal: Removal) -> Plan
     let mut findings = Findings::default();
     for path in memory.paths(&context.subject, context.spec) {
         let slot = memory.slots.entry(path.clone()).or_default();
-        if removal == Removal::Destroy || is_twin(&context, &path, slot) {
+        let is_undone =
+            context.occasion == Occasion::Rollback && context.subject.adopting && slot.came_with_adoption;
+        if removal == Removal::Destroy || is_undone || is_twin(&context, &path, slot) {
             of_path(&context, &path, slot, &mut findings);
         } else {
             slot.created |= context.subject.adopted.is_none();

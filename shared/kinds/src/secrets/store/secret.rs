@@ -48,6 +48,8 @@ pub fn plan(context: &Context<'_>, path: &str, keys: &Keys, slot: &mut Slot, fin
     }
     match live {
         None => {
+            let is_added = context.previous.is_some_and(|previous| !previous.secrets.contains_key(path));
+            slot.came_with_adoption |= subject.adopting && is_added;
             if let Some(version) =
                 Comparison::of(context, path, keys, None, slot).into_version(slot, findings)
             {
