@@ -145,6 +145,7 @@ const TELLING_STORMS: &[(&str, u64, &str)] = &[
     ("virtual-cluster", 105_336_374_727, "taking a resource back repairs nothing during a pause"),
     ("virtual-cluster", 179_142_501_028, "status names the leftover that keeps a resource missing"),
     ("virtual-cluster", 572_247_315_129, "a rollback leaves a retained successor to the cleanup"),
+    ("virtual-cluster", 811_408_696_006, "a move is a replacement while a rollback has yet to rebuild"),
 ];
 
 #[test]

@@ -256,9 +256,10 @@ impl Incarnation {
         !self.is_published() || !(self.resource.was_ready || self.resource.is_rebuild)
     }
 
-    /// Whether it went missing, and its recreation has not been seen yet.
+    /// Whether it went missing or made room for a successor, and its recreation has not been seen yet.
     pub(crate) fn awaits_rebuild(&self) -> bool {
-        self.resource.is_rebuild && self.resource.cloud_id.is_none()
+        let is_owed = self.resource.is_rebuild || (self.is_published() && !self.resource.is_off);
+        is_owed && self.resource.cloud_id.is_none()
     }
 
     /// Whether its adoption was answered early, and only harmless changes were left.
