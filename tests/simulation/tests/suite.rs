@@ -112,6 +112,7 @@ const TELLING_STORMS: &[(&str, u64, &str)] = &[
     ("emr-rollout", 216_866_409_386, "a cluster takes scale requests as soon as its Address names it"),
     ("emr-rollout", 523_356_896_002, "a deploy does not end the successor of a cluster that has died"),
     ("emr-rollout", 794_083_458_506, "what a stack has retained in a cleanup that still runs is not rotated"),
+    ("emr-rollout", 797_687_591_858, "two rollbacks that throttle each other draw apart"),
     ("emr-rollout", 3_000_985, "a check without the lease takes no claim"),
     ("emr-rollout", 4_000_829, "a cluster that never came up comes to rest after a rollback"),
     ("fck-nat", 2_000_765, "a deploy does not wait for ever on drift that is only reported"),

@@ -15,6 +15,8 @@ use crate::schedule::{Check, Cost, Schedule, TICK};
 const IGNORED_INTERVAL: SignedDuration = SignedDuration::from_hours(1);
 /// For what could not be removed.
 const LEFTOVER_INTERVAL: SignedDuration = SignedDuration::from_mins(5);
+/// Up to here, a retry comes sooner than most polls.
+const FAILURES_BEFORE_PACING: u32 = 3;
 
 /// The incarnations that have had their turn in this step, each with the phase that it had then.
 #[derive(Debug, Default)]
@@ -60,11 +62,22 @@ impl Turns {
         (*phase == incarnation.phase().bare()).then_some(wake)
     }
 
+    /// Every step gives the active incarnation a turn. If a removal's polls set the pace of its retries,
+    /// resources that throttle one another would never draw apart.
+    fn end_of_backoff(&self, record: &Record) -> Option<Timestamp> {
+        let failing = record.active().filter(|active| active.timing.failures > FAILURES_BEFORE_PACING)?;
+        if let Wake::At(at) = self.wake_of(failing)? { Some(*at) } else { None }
+    }
+
     pub fn schedule(&self, record: &Record, started_at: Timestamp, now: Timestamp) -> Schedule {
         let mut schedule = Schedule::default();
         let [active, beside] = [record.active(), record.beside_active()].map(|it| it.map(|it| it.id));
+        let retry_at = self.end_of_backoff(record);
         for incarnation in &record.incarnations {
             let timing = &incarnation.timing;
+            let paced = |at: Timestamp| {
+                retry_at.filter(|_| incarnation.is_removing()).map_or(at, |retry_at| at.max(retry_at))
+            };
             if let Some(at) = incarnation.search_at(now) {
                 schedule.routinely(Check { at, is_poll: false, cost: timing.check_cost.clone() });
             } else if beside == Some(incarnation.id) && !has_work_beside(record, incarnation, now) {
@@ -74,14 +87,14 @@ impl Turns {
                 || incarnation.is_dropped_leftover()
             {
                 match self.wake_of(incarnation) {
-                    Some(Wake::At(at)) => schedule.urgently(*at),
+                    Some(Wake::At(at)) => schedule.urgently(paced(*at)),
                     Some(Wake::Check(check)) => schedule.routinely(check.clone()),
                     Some(_) => {}
                     None => schedule.urgently(now + SOON),
                 }
                 // A time that was past before the step began has been acted on, or is being retried.
                 if let Some(at) = timing.wake_at.filter(|at| *at > started_at) {
-                    schedule.urgently(at);
+                    schedule.urgently(paced(at));
                 }
             }
         }
