@@ -11,6 +11,10 @@ fn falling_back(max_on_demand: u32) -> (Story, String) {
     (story, id)
 }
 
+fn has_fallen_back(story: &Story) -> bool {
+    reasons(story, "TargetSet").iter().any(|reason| reason.contains("stand in for Spot"))
+}
+
 #[test]
 fn a_fleet_whose_spot_is_taken_runs_on_demand_within_minutes_and_returns() {
     let (mut story, id) = scaled("emr-fleets", json!({"SpotFallback": {"MaxOnDemand": 8}}), json!({}));
@@ -51,7 +55,23 @@ fn growth_that_is_queued_behind_a_shrink_is_not_a_shortage() {
         assert_eq!(deploy(&mut story), "UPDATE_COMPLETE");
     }
     story.wait(minutes(15));
-    assert_eq!(workers(&story, &id), (0, 9));
+    assert_eq!((workers(&story, &id), has_fallen_back(&story)), ((0, 9), false));
+}
+
+#[test]
+fn growth_that_is_queued_behind_growth_from_before_trueup_is_not_a_shortage() {
+    let mut story = realistic("emr-capacity");
+    story.declarations = story.prepare(1);
+    story.wait(minutes(15));
+    let id = story.declarations.base["ClusterId"].as_str().unwrap().to_owned();
+    edit_fleet_by_hand(&story, &id, json!({"TargetOnDemandCapacity": 0, "TargetSpotCapacity": 6}));
+    story.wait(minutes(1));
+    let fallback = json!({"After": "6m", "MaxOnDemand": 8});
+    let entry = json!({"Target": "workers", "Capacity": 9, "Max": 40, "SpotFallback": fallback});
+    story.declare(json!({"Scaling": [entry]}));
+    story.create(json!({}));
+    story.wait(minutes(15));
+    assert_eq!((workers(&story, &id), has_fallen_back(&story)), ((0, 9), false));
 }
 
 #[test]
