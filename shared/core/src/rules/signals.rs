@@ -45,14 +45,12 @@ fn awaits_stack(record: &Record, id: IncarnationId, request: &ScaleRequest) -> b
 
 /// A stack whose rollback has failed may never decide.
 pub(super) fn stop_waiting_for_stack(record: &mut Record, now: Timestamp) {
-    let is_waiting = |(_, signal): &(String, Signal)| match (&signal.body, record.active()) {
+    let is_waiting = |record: &Record, signal: &Signal| match (&signal.body, record.active()) {
         (SignalBody::Scale(request), Some(active)) => awaits_stack(record, active.id, request),
         _ => false,
     };
-    let (waiting, others) = record.inbox.signals.iter().cloned().partition(is_waiting);
-    record.inbox.signals = waiting;
-    consume(record, &[], "the resource was moving to another cluster when its stack failed", now);
-    record.inbox.signals = others;
+    let why = "the resource was moving to another cluster when its stack failed";
+    consume_where(record, is_waiting, &[], why, now);
 }
 
 /// Like [`consume`], for those that one incarnation's plan was given. The active one has the last
@@ -65,18 +63,28 @@ pub(super) fn consume_for(
     now: Timestamp,
 ) {
     let is_last = record.active().is_none_or(|active| active.id == id);
-    let is_taken = |(_, signal): &(String, Signal)| {
+    let is_taken = |record: &Record, signal: &Signal| {
         is_for(record, id, signal) && (is_last || !matches!(signal.body, SignalBody::Hint(_)))
     };
-    let (taken, left) = record.inbox.signals.iter().cloned().partition(is_taken);
-    record.inbox.signals = taken;
-    consume(record, outcomes, otherwise, now);
-    record.inbox.signals = left;
+    consume_where(record, is_taken, outcomes, otherwise, now);
 }
 
 /// Marks the waiting signals as taken. A scale request that has no outcome is rejected.
 pub(super) fn consume(record: &mut Record, outcomes: &[SignalOutcome], otherwise: &str, now: Timestamp) {
-    for (inbox_id, signal) in std::mem::take(&mut record.inbox.signals) {
+    consume_where(record, |_, _| true, outcomes, otherwise, now);
+}
+
+fn consume_where(
+    record: &mut Record,
+    is_taken: impl Fn(&Record, &Signal) -> bool,
+    outcomes: &[SignalOutcome],
+    otherwise: &str,
+    now: Timestamp,
+) {
+    let waiting = std::mem::take(&mut record.inbox.signals);
+    let (taken, left): (Vec<_>, _) = waiting.into_iter().partition(|(_, signal)| is_taken(record, signal));
+    record.inbox.signals = left;
+    for (inbox_id, signal) in taken {
         let outcome = outcomes.iter().find(|outcome| outcome.signal_id == signal.id);
         let result =
             outcome.map_or(Err(otherwise), |outcome| outcome.result.as_deref().map_err(String::as_str));
