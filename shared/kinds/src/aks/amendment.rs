@@ -36,7 +36,6 @@ pub struct Amendment {
 impl Amendment {
     pub fn request(&self) -> Request {
         let current = Value::clone(&self.current);
-        let etag = current["eTag"].as_str().map(str::to_owned);
         let edited = |document| self.edits.iter().fold(document, |document, edit| edit.apply(document));
         let verb = match self.target {
             Target::Tags => Verb::Tag(edited(json!({"tags": current["tags"]}))),
@@ -48,7 +47,11 @@ impl Amendment {
             Target::OldPool(_) => Verb::Delete,
         };
         let (cluster_id, pool) = (self.cluster_id.clone(), self.target.pool().map(str::to_owned));
-        Request { cluster_id, pool, verb, etag, goal: self.goal.clone() }
+        Request { cluster_id, pool, verb, etag: self.etag().map(str::to_owned), goal: self.goal.clone() }
+    }
+
+    pub(super) fn etag(&self) -> Option<&str> {
+        self.current["eTag"].as_str()
     }
 
     /// The count is the autoscaler's, so it goes back as it is unless the new bounds exclude it.

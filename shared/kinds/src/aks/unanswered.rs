@@ -21,11 +21,12 @@ pub struct Unanswered {
 
 impl Unanswered {
     pub fn among(changes: &[Change<Action>]) -> Option<Self> {
-        let request = changes.iter().find_map(|change| match change.action()? {
-            Action::Amend(amendment) => Some(amendment.request()),
+        let amendment = changes.iter().find_map(|change| match change.action()? {
+            Action::Amend(amendment) => Some(amendment),
             _ => None,
         })?;
-        Some(Self { pool: request.pool, etag: request.etag?, goal: request.goal })
+        let pool = amendment.target.pool().map(str::to_owned);
+        Some(Self { pool, etag: amendment.etag()?.to_owned(), goal: amendment.goal.clone() })
     }
 
     pub fn can_land(&self, live: &Live) -> bool {
