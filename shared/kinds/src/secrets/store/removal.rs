@@ -1,7 +1,9 @@
 //! Decides how a store, or one of its secrets, comes to an end.
 
 use trueup_contract::tags::{self, TagChanges, TagEdit};
-use trueup_contract::{Cause, Condition, Difference, Occasion, Plan, Removal, SETTLING, Situation, Tags};
+use trueup_contract::{
+    Cause, Change, Condition, Difference, Occasion, Plan, Removal, SETTLING, Situation, Tags,
+};
 
 use super::context::{Context, Findings, defer};
 use super::memory::Slot;
@@ -13,18 +15,10 @@ pub fn of_store(situation: Situation<'_, SecretStore>, removal: Removal) -> Plan
     let mut findings = Findings::default();
     for path in memory.paths(&context.subject, context.spec) {
         let slot = memory.slots.entry(path.clone()).or_default();
-        let is_undone =
-            context.occasion == Occasion::Rollback && context.subject.adopting && slot.came_with_adoption;
-        if removal == Removal::Destroy || is_undone || is_twin(&context, &path, slot) {
+        if removal == Removal::Destroy || is_undone(&context, slot) || is_twin(&context, &path, slot) {
             of_path(&context, &path, slot, &mut findings);
         } else {
-            slot.created |= context.subject.adopted.is_none();
-            let known_changes = findings.changes.len();
-            release(&context, &path, slot, &mut findings);
-            // From here on, tags like ours are a later store's.
-            if findings.changes.len() == known_changes && !context.subject.may_not_show(slot.restoring_at) {
-                slot.restoring_at = None;
-            }
+            of_released_path(&context, &path, slot, &mut findings);
         }
     }
     of_marker(&context, removal, &mut memory, &mut findings);
@@ -36,12 +30,27 @@ pub fn of_store(situation: Situation<'_, SecretStore>, removal: Removal) -> Plan
     Plan::new(memory, condition).with_changes(findings.changes)
 }
 
+/// An adoption that is rolled back takes away the secrets that it added.
+fn is_undone(context: &Context<'_>, slot: &Slot) -> bool {
+    context.occasion == Occasion::Rollback && context.subject.adopting && slot.came_with_adoption
+}
+
 /// A new secret at a dropped path, or in a store that had nothing left, comes from a create that landed
 /// late. Nobody wants it, and it would keep its name from the store that is built next.
 fn is_twin(context: &Context<'_>, path: &str, slot: &Slot) -> bool {
     let Context { subject, observed, .. } = context;
     let is_new = observed.secrets.get(path).is_some_and(|live| slot.arn.as_ref() != Some(&live.arn));
     is_new && (subject.service.is_missing || slot.removed) && subject.search_since.is_some()
+}
+
+fn of_released_path(context: &Context<'_>, path: &str, slot: &mut Slot, findings: &mut Findings) {
+    slot.created |= context.subject.adopted.is_none();
+    let untagging = untag(context, path, slot, findings);
+    // From here on, tags like ours are a later store's.
+    if untagging.is_empty() && !context.subject.may_not_show(slot.restoring_at) {
+        slot.restoring_at = None;
+    }
+    findings.changes.extend(untagging);
 }
 
 /// A secret whose path has left the template is deleted only if trueup made it.
@@ -55,12 +64,10 @@ pub fn of_dropped_path(context: &Context<'_>, path: &str, slot: &mut Slot, findi
     let Some(live) = live.filter(was_found) else {
         return of_path(context, path, slot, findings);
     };
-    let known_changes = findings.changes.len();
-    release(context, path, slot, findings);
-    if findings.changes.len() > known_changes {
-        return;
-    }
-    if !slot.removed && subject.may_not_show(slot.untagged_at.max(slot.restoring_at)) {
+    let untagging = untag(context, path, slot, findings);
+    if !untagging.is_empty() {
+        findings.changes.extend(untagging);
+    } else if !slot.removed && subject.may_not_show(slot.untagged_at.max(slot.restoring_at)) {
         findings.waiting_on =
             Some(format!("secret {} may just have been tagged", secret_name(&context.store, path)));
     } else {
@@ -118,19 +125,19 @@ fn of_path(context: &Context<'_>, path: &str, slot: &mut Slot, findings: &mut Fi
 }
 
 /// A secret that is scheduled for deletion cannot be untagged.
-fn release(context: &Context<'_>, path: &str, slot: &Slot, findings: &mut Findings) {
-    let Some(live) = context.observed.secrets.get(path) else { return };
+fn untag(context: &Context<'_>, path: &str, slot: &Slot, findings: &mut Findings) -> Vec<Change<Action>> {
+    let Some(live) = context.observed.secrets.get(path) else { return Vec::new() };
     let subject = &context.subject;
     if live.deleted_date.is_some() && subject.may_not_show(slot.restoring_at) {
         let name = secret_name(&context.store, path);
         findings.waiting_on = Some(format!("secret {name} may just have been restored"));
     }
     let has_our_tags = subject.identity.owns(&live.tags) || slot.awaits_our_tags(subject, live);
-    if live.deleted_date.is_none() && !slot.stays_removed(Some(live)) && has_our_tags {
-        let untag = |edit| Action::Tag { arn: live.arn.clone(), edit };
-        let field = format!("Secrets.{path}.Tags");
-        findings.changes.extend(TagChanges::releasing(&live.tags).into_changes(&field, untag));
+    if live.deleted_date.is_some() || slot.stays_removed(Some(live)) || !has_our_tags {
+        return Vec::new();
     }
+    let action = |edit| Action::Tag { arn: live.arn.clone(), edit };
+    TagChanges::releasing(&live.tags).into_changes(&format!("Secrets.{path}.Tags"), action)
 }
 
 fn of_marker(context: &Context<'_>, removal: Removal, memory: &mut Memory, findings: &mut Findings) {
