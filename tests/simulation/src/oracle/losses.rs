@@ -138,12 +138,12 @@ impl World {
         &mut self,
         action: &str,
         snapshots: Vec<Snapshot>,
-        (before, after): (&[LiveResource], &[LiveResource]),
+        gone: &[&LiveResource],
+        after: &[LiveResource],
         is_late: bool,
     ) {
         let roots = self.oracle.roots(after);
-        let mut gone = before.iter().filter(|one| after.iter().all(|other| other.id != one.id));
-        let has_removed_late_part = gone.any(|part| self.oracle.late.contains_key(&part.id));
+        let has_removed_late_part = gone.iter().any(|part| self.oracle.late.contains_key(&part.id));
         for Snapshot { key, id, holdings } in snapshots {
             let Some(held) = self.held_as(&key.to_string()).cloned() else { continue };
             let now = holdings::of(held.declared.type_name, &mut self.models, &id, roots.get(&id).copied());

@@ -98,6 +98,10 @@ fn incarnation(resource: &LiveResource) -> Option<&String> {
     resource.tags.get(tags::INCARNATION)
 }
 
+fn not_among<'a>(these: &'a [LiveResource], others: &[LiveResource]) -> Vec<&'a LiveResource> {
+    these.iter().filter(|one| others.iter().all(|other| other.id != one.id)).collect()
+}
+
 impl World {
     /// The ids of the live resources that are tagged as `stack/LogicalId`'s.
     pub fn tagged_as(&self, name: &str) -> Vec<String> {
@@ -126,7 +130,8 @@ impl World {
         let after = self.models.live();
         self.note_slow_spot(action);
         self.note_addresses();
-        self.judge_losses(action, snapshots, (before, &after), delay.is_some());
+        let gone = not_among(before, &after);
+        self.judge_losses(action, snapshots, &gone, &after, delay.is_some());
         let owners = self.oracle.roots(before);
         for (id, root) in self.oracle.roots(&after) {
             match (owners.get(&id).and_then(|earlier| owner(earlier)), owner(root)) {
@@ -135,11 +140,10 @@ impl World {
                 (None, None) => {}
             }
         }
-        let is_among = |all: &[LiveResource], one: &LiveResource| all.iter().any(|other| other.id == one.id);
-        for made in after.iter().filter(|resource| !is_among(before, resource)) {
+        for made in not_among(&after, before) {
             self.judge_making(action, made, before, delay);
         }
-        for gone in before.iter().filter(|resource| !is_among(&after, resource)) {
+        for gone in gone {
             if self.is_wanted(gone, before)
                 && !self.is_ended_by_edit(action, gone)
                 && !self.is_renewed(gone, &after)
