@@ -139,6 +139,7 @@ const TELLING_STORMS: &[(&str, u64, &str)] = &[
     ("secret-store", 461_231_236_130, "a secret that has just been restored is released with its store"),
     ("secret-store", 461_231_236_415, "an outdated secret that lands late is repaired"),
     ("secret-store", 476_049_403_950, "taking a store back finishes no rollback from before"),
+    ("secret-store", 504_857_500_015, "a rollback deletes the secret that its update restored"),
     ("virtual-cluster", 663, "a rollback returns to a predecessor that was missing"),
     ("virtual-cluster", 2_000_450, "a rollback builds again what fails to start"),
     ("virtual-cluster", 3_000_334, "a rename during a recreation is a replacement"),

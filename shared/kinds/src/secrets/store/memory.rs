@@ -42,10 +42,10 @@ pub(super) struct Slot {
     /// Whether trueup added a key. One that is not listed is trueup's, unless the store was adopted.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub added: BTreeMap<String, bool>,
-    /// In a store that is adopted or released, whether trueup created this secret.
+    /// In a store that is adopted or released, whether trueup created this secret, or restored it for a new path.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub created: bool,
-    /// Whether the update that adopted the store also added this path, and found no secret there.
+    /// Whether the update that adopted the store also added this path, and found no live secret there.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub came_with_adoption: bool,
     /// When the secret was last seen absent or without our tags, for as long as that is recent.

@@ -22,11 +22,15 @@ pub fn plan(context: &Context<'_>, path: &str, keys: &Keys, slot: &mut Slot, fin
         && !context.edited_keys(path).is_empty();
     let declared = if is_edited { format!("{name}, edited") } else { name.clone() };
     let live = context.observed.secrets.get(path);
+    let is_added = context.previous.is_some_and(|previous| !previous.secrets.contains_key(path));
+    // A secret that is restored for a new path would not be there otherwise, so it counts as created.
+    let is_brought_in = is_added && live.is_none_or(|live| live.deleted_date.is_some());
     if let Some(live) = live {
         if let Some(why) = obstacle(context, &name, slot, live) {
             return findings.changes.push(Difference::new(field, "taken", declared).refused(why));
         }
-        slot.created = slot.origin_is_ours(subject, live).unwrap_or(slot.created);
+        slot.created =
+            slot.origin_is_ours(subject, live).map_or(slot.created, |is_ours| is_ours || is_brought_in);
         slot.arn = Some(live.arn.clone());
         slot.catch_up(live, subject.now);
     }
@@ -46,10 +50,9 @@ pub fn plan(context: &Context<'_>, path: &str, keys: &Keys, slot: &mut Slot, fin
         findings.waiting_on = Some(format!("the new version of secret {name} is not visible yet"));
         return;
     }
+    slot.came_with_adoption |= subject.adopting && is_brought_in;
     match live {
         None => {
-            let is_added = context.previous.is_some_and(|previous| !previous.secrets.contains_key(path));
-            slot.came_with_adoption |= subject.adopting && is_added;
             if let Some(version) =
                 Comparison::of(context, path, keys, None, slot).into_version(slot, findings)
             {
