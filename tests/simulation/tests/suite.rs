@@ -132,6 +132,7 @@ const TELLING_STORMS: &[(&str, u64, &str)] = &[
     ("secret-store", 105_336_376_842, "a store that an update found missing releases no late secret"),
     ("secret-store", 179_142_504_224, "a secret that a rollback was the first to see stays trueup's own"),
     ("secret-store", 154_758_130_853, "a rename during a recreation is a replacement"),
+    ("secret-store", 193_110_483_745, "a store that is purged during a repair counts as missing"),
     ("secret-store", 215_377_990_008, "a store that is taken back knows which secrets trueup created"),
     ("secret-store", 216_866_405_018, "a purged store does not take its abandoned successor for itself"),
     ("secret-store", 216_866_406_663, "a rollback to a released store gives the stack that store's id"),

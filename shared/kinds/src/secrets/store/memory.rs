@@ -150,6 +150,13 @@ impl Slot {
         })
     }
 
+    /// Whether the secret is just as we created it, and has not been taken into the store yet.
+    pub fn is_fresh(&self, live: &Live) -> bool {
+        let is_its_creation =
+            |write: &Write| write.base.is_none() && live.described_version_id.as_ref() == Some(&write.id);
+        self.arn.as_ref() != Some(&live.arn) && self.written.as_ref().is_some_and(is_its_creation)
+    }
+
     /// A secret that we let go of is known until somebody else takes it, or deletes it.
     pub fn knows(&self, live: &Live) -> bool {
         let has_moved_on = live.tags.contains_key(tags::INCARNATION) || live.deleted_date.is_some();

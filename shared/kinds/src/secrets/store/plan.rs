@@ -83,8 +83,10 @@ fn looks_gone(context: &Context<'_>, memory: &Memory) -> bool {
     let is_dropped = |path: &str| {
         !context.spec.secrets.contains_key(path) && memory.slots.get(path).is_some_and(|slot| slot.removed)
     };
+    // A repair that was planned just before the store was purged does not bring that store back.
+    let is_fresh = |path: &str, live| memory.slots.get(path).is_some_and(|slot| slot.is_fresh(live));
     let counts = |(path, live): (&String, _)| {
-        !is_dropped(path) && (subject.adopting || memory.holds(subject, path, live))
+        !is_dropped(path) && !is_fresh(path, live) && (subject.adopting || memory.holds(subject, path, live))
     };
     // Somebody may have built another store under the name since.
     let is_anothers = |tags: &Tags| {

@@ -39,8 +39,10 @@ fn is_undone(context: &Context<'_>, slot: &Slot) -> bool {
 /// late. Nobody wants it, and it would keep its name from the store that is built next.
 fn is_twin(context: &Context<'_>, path: &str, slot: &Slot) -> bool {
     let Context { subject, observed, .. } = context;
-    let is_new = observed.secrets.get(path).is_some_and(|live| slot.arn.as_ref() != Some(&live.arn));
-    is_new && (subject.service.is_missing || slot.removed) && subject.search_since.is_some()
+    let is_late = |live: &Live| {
+        slot.is_fresh(live) || (slot.arn.as_ref() != Some(&live.arn) && subject.search_since.is_some())
+    };
+    (subject.service.is_missing || slot.removed) && observed.secrets.get(path).is_some_and(is_late)
 }
 
 fn of_released_path(context: &Context<'_>, path: &str, slot: &mut Slot, findings: &mut Findings) {
