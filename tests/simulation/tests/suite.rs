@@ -92,6 +92,7 @@ const TELLING_STORMS: &[(&str, u64, &str)] = &[
     ("emr-fleets", 4_000_193, "growth that is queued behind somebody's shrink is not a shortage"),
     ("emr-fleets", 4_001_085, "a new try for Spot is timed from when EMR is asked"),
     ("emr-fleets", 105_336_375_461, "a pause does not end the wait of a reconfiguration that is owed"),
+    ("emr-fleets", 827_325_528_998, "a fleet that is sent back to its size still has resizes to finish"),
     ("emr-groups", 2_002_385, "a reconfiguration that is owed is not taken for drift"),
     ("emr-groups", 179_142_500_520, "a swap leaves no resize for a later check to make"),
     ("emr-groups", 179_142_502_672, "a swapped group's wait for Spot starts over"),

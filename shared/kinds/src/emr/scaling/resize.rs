@@ -181,7 +181,9 @@ impl SentSize {
             self.provenance(market).forget_settled(now);
         }
         let has_arrived = live.requested == self.size && live.is_filled();
-        let is_over = |since| has_arrived || now.duration_since(since) >= STATE_LAG;
+        // A fleet that is sent back to the size that it still has must first go where it was sent before.
+        let is_queued = live.form == Form::Fleet && self.sent_behind > 0;
+        let is_over = |since| (has_arrived && !is_queued) || now.duration_since(since) >= STATE_LAG;
         if !live.is_resizing() && self.unfinished_since.map_or(has_arrived, is_over) {
             self.stop_waiting();
         }
