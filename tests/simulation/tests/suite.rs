@@ -122,6 +122,7 @@ const TELLING_STORMS: &[(&str, u64, &str)] = &[
     ("fck-nat", 802_176_481_621, "a group that lands late is given the machine of the latest deploy"),
     ("fck-nat", 802_176_482_209, "a twin role is deleted with the policies that were added to it"),
     ("network", 2_000_123, "the interface of a deleted NAT gateway holds up no rollback"),
+    ("network", 127_828_057_136, "what EMR left in a twin VPC is removed with it"),
     ("network", 179_142_502_042, "EMR's endpoint is taken out of a subnet whose reply was lost"),
     ("network", 364_646_422_921, "a rollback is finished even if the adoption before it is not"),
     ("network", 554_743_965_880, "an address that is let go again loses tags that a lagging read hid"),

@@ -33,6 +33,11 @@ pub fn plan(situation: Situation<'_, Network>, removal: Removal) -> Plan<Memory,
         return Plan::new(memory, condition).with_changes(changes);
     }
 
+    // Only one VPC's contents are read, so a twin gets its turn once that one has gone.
+    let has_twin_vpc = inventory.twins.iter().any(|(part, _)| part.purpose == Purpose::Vpc);
+    if has_twin_vpc && !inventory.parts.contains_key(&Purpose::Vpc.into()) {
+        memory.forget(Purpose::Vpc.into());
+    }
     doomed.extend(inventory.doomed_parts(|_| true));
     // Even a table of ours cannot be deleted while it is the main one. It goes with the VPC.
     doomed
