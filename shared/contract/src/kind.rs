@@ -135,8 +135,8 @@ pub struct Subject<'a> {
     pub edited_tag_keys: &'a [String],
     /// The cloud id of the resource, if it was or is being adopted rather than created.
     pub adopted: Option<&'a str>,
-    /// The ids that its stack's `Ref` may give: its own, and those of the resources that it has taken over from.
-    pub physical_ids: &'a [String],
+    /// Other ids that it answers to: those that its stack's `Ref` may give, and that of a rotation's predecessor.
+    pub aliases: &'a [String],
     /// Whether an adoption is still to be completed, so that the resource may lack our tags.
     pub adopting: bool,
     /// Set while a create sent at or after this time may have made something whose id we never

@@ -66,7 +66,7 @@ impl Scene {
             adopted: self.adopted.as_deref(),
             adopting: self.adopting,
             is_preview: self.is_preview,
-            physical_ids: &[],
+            aliases: &[],
             search_since: self.search_since,
             wait_for: trueup_contract::WaitFor::Ready,
             service: self.service,

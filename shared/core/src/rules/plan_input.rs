@@ -19,7 +19,7 @@ pub struct PlanSource<'a> {
     pub is_preview: bool,
     incarnation: &'a Incarnation,
     identity: Identity,
-    physical_ids: Vec<String>,
+    aliases: Vec<String>,
     occasion: Occasion,
     is_being_built: bool,
     is_update_of_lost: bool,
@@ -49,6 +49,13 @@ impl<'a> PlanSource<'a> {
         let heir = record.active().filter(is_kin).filter(|_| !incarnation.is_active());
         let is_known_by = |it: &&Incarnation| it.id == id || (it.is_active() && takes_over(it));
         let known_by = record.incarnations.iter().filter(is_known_by);
+        // After an earlier rotation or a recreation, jobs know the predecessor by an id that no stack holds.
+        let is_rotated_out = |it: &&Incarnation| {
+            let has_slot =
+                it.resource.rotation_slot.is_some() || incarnation.resource.rotation_slot.is_some();
+            has_slot && it.id < id && !it.is_removed()
+        };
+        let rotated_out = record.incarnations.iter().filter(is_rotated_out);
         let is_forward = record.deploy_of(id).is_some_and(|deploy| !deploy.is_rollback);
         Self {
             declaration: record.declaration_for(id).clone(),
@@ -70,7 +77,9 @@ impl<'a> PlanSource<'a> {
                 logical_id: key.logical_id.clone(),
                 incarnation: incarnation.resource.token.clone(),
             },
-            physical_ids: known_by.filter_map(|it| it.stack_ids.physical_id.clone()).collect(),
+            aliases: (known_by.filter_map(|it| it.stack_ids.physical_id.clone()))
+                .chain(rotated_out.filter_map(|it| it.resource.cloud_id.clone()))
+                .collect(),
             is_update_of_lost: is_forward && incarnation.awaits_rebuild(),
             occasion: record.occasion_for(id),
             is_being_built: is_deploying
@@ -97,7 +106,7 @@ impl<'a> PlanSource<'a> {
             former_tag_keys: &self.incarnation.resource.tag_keys,
             edited_tag_keys: &[],
             adopted: self.incarnation.origin.adopted(),
-            physical_ids: &self.physical_ids,
+            aliases: &self.aliases,
             adopting: self.incarnation.is_adopting(),
             search_since: self.incarnation.writes.intents.search_since(now),
             wait_for: self.declaration.policies.wait_for,

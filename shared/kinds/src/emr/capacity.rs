@@ -271,7 +271,7 @@ fn scaling_input<'a>(
         former: &situation.previous.unwrap_or(situation.spec).scaling,
         slots,
         observed: &situation.observed,
-        physical_ids: &[],
+        aliases: &[],
         replication: scaling.replication.unwrap_or(1),
         manual_hold: None,
         signals: situation.signals,

@@ -39,6 +39,20 @@ fn a_stack_that_is_deleted_while_the_predecessor_drains_loses_no_work_and_leaves
 }
 
 #[test]
+fn a_job_can_use_its_clusters_id_for_as_long_as_that_drains_in_a_later_rotation_too() {
+    let (mut story, _) = Story::in_service(json!({"Address": address()}));
+    for capacity in [7, 9] {
+        let old = story.addressed().unwrap();
+        story.queue_steps(&old, 1, 2400);
+        story.command(&main_key(), Command::Rotate).unwrap();
+        story.until(30, |story| story.health() == Health::Draining);
+        ask(&mut story, &old, "capacity", capacity);
+        story.settle().unwrap();
+        assert_eq!(workers(&story, &story.addressed().unwrap()), (0, capacity.cast_unsigned()));
+    }
+}
+
+#[test]
 fn a_deploy_or_a_pause_calls_off_a_rotation() {
     for is_deploy in [true, false] {
         let (mut story, old) = Story::in_service(json!({"Address": address()}));

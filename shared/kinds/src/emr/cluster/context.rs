@@ -31,7 +31,7 @@ impl<'a> ClusterContext<'a> {
             former: &self.previous.unwrap_or(self.spec).scaling,
             slots,
             observed,
-            physical_ids: self.subject.physical_ids,
+            aliases: self.subject.aliases,
             replication,
             manual_hold: self.spec.manual_hold,
             signals,

@@ -202,7 +202,7 @@ impl ScalingInput<'_> {
         let alarms = rule::alarm_names(self.rules);
         let topics: BTreeSet<String> = [cluster.id.as_str(), cluster.name()]
             .into_iter()
-            .chain(self.physical_ids.iter().map(String::as_str))
+            .chain(self.aliases.iter().map(String::as_str))
             .flat_map(|cluster| {
                 names.iter().map(|name| target_topic(cluster, name)).chain([cluster_topic(cluster)])
             })

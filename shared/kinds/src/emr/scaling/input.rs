@@ -18,7 +18,7 @@ pub struct ScalingInput<'a> {
     pub slots: &'a [Slot<'a>],
     pub observed: &'a Observed,
     /// Further ids by which senders may know the cluster.
-    pub physical_ids: &'a [String],
+    pub aliases: &'a [String],
     /// The fewest core nodes.
     pub replication: u32,
     /// The resource's own `ManualHold`, in seconds.
